@@ -1,0 +1,1 @@
+stet_library(autograd FOLDERS . ops LINKS stet::tensor)

@@ -1,0 +1,12 @@
+// Losses. Each gives one float32.
+#ifndef STET_OPS_LOSS_H
+#define STET_OPS_LOSS_H
+
+#include <stet/op.h>
+
+// The mean over rows of -log softmax(logits)[label]. logits [..., classes]; labels [...], whole numbers.
+stet_tensor *stet_cross_entropy(stet_tensor *logits, stet_tensor *labels);
+// The mean over all elements of (prediction - target)^2. The shapes are equal.
+stet_tensor *stet_mse(stet_tensor *prediction, stet_tensor *target);
+
+#endif

@@ -1,0 +1,1 @@
+stet_library(nn FOLDERS . LINKS stet::autograd)

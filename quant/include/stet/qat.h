@@ -1,0 +1,63 @@
+// Quantization-aware training: prepare a model, train it on, and convert it.
+#ifndef STET_QAT_H
+#define STET_QAT_H
+
+#include <stet/model.h>
+#include <stet/quantizer.h>
+#include <stet/runtime.h>
+
+typedef enum {
+    STET_WEIGHTS_PER_CHANNEL, // int8, with a scale for each output channel
+    STET_WEIGHTS_PER_TENSOR,  // int8, with one scale
+    STET_WEIGHTS_SHIFTED,     // uint8, with a scale and a shift for each output channel
+} stet_weight_kind;
+
+typedef enum {
+    STET_ACTIVATIONS_SHIFTED,   // from moving averages of the minimum and the maximum
+    STET_ACTIVATIONS_SYMMETRIC, // from a moving average of max|x|
+    STET_ACTIVATIONS_WINDOW,    // symmetric, from the largest max|x| of recent steps
+    STET_ACTIVATIONS_DYNAMIC,   // symmetric, from each batch's own max|x|; it has no integer form
+} stet_activation_kind;
+
+// A step of the user's, made of ops. It is called once for each place, while the model is being recorded.
+typedef struct {
+    stet_tensor *(*apply)(stet_tensor *x, void *user);
+    void *user;
+} stet_hook;
+
+typedef struct stet_qat {
+    int weight_bits, activation_bits; // 2 to 16, default 8; integer forms go up to 8
+    stet_weight_kind weights;
+    stet_activation_kind activations;
+    bool power_of_two; // every scale is a power of two, so every rescale is a bit shift
+    float moving_rate; // default 0.9
+    int window;        // steps, for STET_ACTIVATIONS_WINDOW; default 10,000
+    stet_ste gradient; // of the activations' quantizers
+    stet_hook weight_preprocess, activation_preprocess; // before the quantizer
+    stet_hook weight_quantizer, activation_quantizer;   // in place of the quantizer; no integer form
+    bool skip;                                          // stay float; no integer form
+    bool textbook; // float ops with fake quantizers between them, in place of the integer kernels
+
+    // The name of the layer that these options are for, in an entry of `layers`.
+    const char *layer;
+
+    // For the model as a whole.
+    const struct stet_qat *layers; // named layers' options; a zero field takes the model's value
+    int layer_count;
+    const char *const *only; // op names, ending with NULL: ops of other types are skipped
+    bool allow_float;        // accept layers that have no integer form; stet_qat_convert will refuse them
+} stet_qat;
+
+// Fails, naming the layer, if stet_qat_prepare would. It changes nothing, so call it before float training.
+bool stet_qat_check(const stet_model *model, stet_qat options);
+// Rewrites the model for QAT. It keeps its parameters, and learns its ranges from the next batches it runs in
+// STET_TRAIN or STET_CALIBRATE. Freeze its statistics and ranges for the last part of training (see
+// stet_model_freeze): from then on its forward pass is the deployed model.
+bool stet_qat_prepare(stet_model *model, stet_qat options);
+// The integer model that gives the same codes as the prepared model does in evaluation.
+stet_int_model *stet_qat_convert(stet_model *model);
+
+// The output threshold of a prepared model's op, or of an output scale, by name.
+bool stet_qat_threshold(const stet_model *model, const char *name, float *value);
+
+#endif

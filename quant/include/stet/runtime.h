@@ -1,0 +1,63 @@
+// The integer runtime: it loads an int8 model and runs it, from codes to codes. It is the library
+// stet::runtime, which needs no autograd, OpenBLAS or SLEEF.
+#ifndef STET_RUNTIME_H
+#define STET_RUNTIME_H
+
+#include <stet/int_layer.h>
+
+// Value 0 is the model's input, and value i + 1 is the output of step i. The last is the model's output.
+typedef struct {
+    stet_int_layer layer;
+    int reads[STET_MAX_OPERANDS]; // the value that each input of the layer reads
+} stet_int_step;
+
+// The moving average of max|x| over an op's output during training.
+typedef struct {
+    const char *name;
+    float value;
+} stet_threshold;
+
+typedef struct {
+    stet_context *context;
+    stet_port input, output;
+    stet_int_step *steps;
+    int step_count;
+    stet_threshold *thresholds;
+    int threshold_count;
+    const char *preprocessing; // how raw data became the real input, in words; may be NULL
+    const char **class_names;
+    int class_count;
+
+    stet_arena arena;
+    struct stet_int_plan *plan;
+} stet_int_model;
+
+// Reads and checks a model file.
+stet_int_model *stet_int_load(stet_context *cx, const char *path);
+// Writes the file whole or not at all.
+bool stet_int_save(const stet_int_model *model, const char *path);
+void stet_int_free(stet_int_model *model);
+
+// Runs `samples` samples from input codes to output codes. model->input and model->output give their shapes
+// and meaning. After the first call with a given number of samples, nothing is allocated.
+bool stet_int_run(stet_int_model *model, const uint8_t *input, uint8_t *output, int64_t samples);
+// The same between real numbers: it quantizes the input and dequantizes the output.
+bool stet_int_run_floats(stet_int_model *model, const float *input, float *output, int64_t samples);
+
+// Bytes of weights, biases, rescales and tables as the file packs them.
+size_t stet_int_flash_bytes(const stet_int_model *model);
+// Bytes of codes that are alive at once for one sample, as laid out by lifetime.
+size_t stet_int_ram_bytes(const stet_int_model *model);
+// An op's output threshold by name.
+bool stet_int_threshold(const stet_int_model *model, const char *name, float *value);
+
+// Copies the texts that the file's metadata will hold. Either may be NULL.
+bool stet_int_describe(stet_int_model *model, const char *preprocessing, const char *const *class_names,
+                       int class_count);
+
+// For converters: a model with room for this many steps and thresholds, whose contents go in its arena...
+stet_int_model *stet_int_start(stet_context *cx, stet_port input, int step_count, int threshold_count);
+// ...and, once they are filled in, the check and the plan. On failure it frees the model and returns NULL.
+stet_int_model *stet_int_finish(stet_int_model *model);
+
+#endif

@@ -1,0 +1,31 @@
+#include "core/cpu.h"
+
+#ifdef STET_X86
+#include <cpuid.h>
+
+// Older compilers have no name for this feature: it is leaf 7, subleaf 1, EAX bit 4.
+static bool has_avx_vnni(void) {
+    unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
+    return __get_cpuid_count(7, 1, &eax, &ebx, &ecx, &edx) && (eax & (1U << 4));
+}
+
+bool stet_cpu_runs(stet_isa isa) {
+    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return false;
+    if (isa == STET_ISA_AVX512)
+        return __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
+               __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512vnni");
+    return isa == STET_ISA_AVX2 || (isa == STET_ISA_AVXVNNI && has_avx_vnni());
+}
+
+bool stet_cpu_has_bf16_dot(void) { return __builtin_cpu_supports("avx512bf16"); }
+
+#else
+
+bool stet_cpu_runs(stet_isa isa) {
+    (void)isa;
+    return false;
+}
+
+bool stet_cpu_has_bf16_dot(void) { return false; }
+
+#endif

@@ -1,0 +1,51 @@
+#include <stet/stream.h>
+
+#include <math.h>
+#include <string.h>
+
+#include "kernels/stream.h"
+
+const char *stet_dtype_name(stet_dtype dtype) {
+    static const char *const names[STET_DTYPE_COUNT] = {"float32", "float16", "bfloat16", "uint8",
+                                                        "int8",    "int16",   "int32"};
+    return (unsigned)dtype < STET_DTYPE_COUNT ? names[dtype] : "unknown";
+}
+
+stet_stream stet_stream_of_codes(const void *data, stet_dtype dtype, stet_affine affine) {
+    return (stet_stream){(void *)data, dtype, affine, 1 / affine.scale, STET_ROUND_HALF_EVEN};
+}
+
+stet_stream stet_stream_of(const void *data, stet_dtype dtype) {
+    static const stet_affine identity[STET_DTYPE_COUNT] = {
+        {1, 0, 0, 0},
+        {1, 0, 0, 0},
+        {1, 0, 0, 0},
+        [STET_U8] = {1, 0, 0, UINT8_MAX},
+        [STET_I8] = {1, 0, INT8_MIN, INT8_MAX},
+        [STET_I16] = {1, 0, INT16_MIN, INT16_MAX},
+        [STET_I32] = {1, 0, -(1 << 24), 1 << 24},
+    };
+    return (stet_stream){(void *)data, dtype, identity[dtype], 1, STET_ROUND_HALF_EVEN};
+}
+
+void stet_convert(stet_isa isa, stet_stream from, stet_stream to, int64_t count, bool accumulate) {
+    if (from.dtype == to.dtype && stet_dtype_is_float(to.dtype) && !accumulate)
+        memmove(to.data, from.data, (size_t)(count * stet_dtype_size(to.dtype)));
+    else
+        stet_stream_kernels_for(isa)->convert(&from, &to, count, accumulate);
+}
+
+float *stet_widen(stet_isa isa, stet_stream from, int64_t count, float *spare) {
+    if (from.dtype == STET_F32) return from.data;
+    stet_convert(isa, from, stet_stream_of(spare, STET_F32), count, false);
+    return spare;
+}
+
+stet_range stet_stream_range(stet_isa isa, stet_stream from, int64_t count) {
+    return stet_stream_kernels_for(isa)->range(&from, count);
+}
+
+stet_range stet_range_union(stet_range a, stet_range b) {
+    if (isnan(a.low) || isnan(b.low)) return (stet_range){NAN, NAN};
+    return (stet_range){a.low < b.low ? a.low : b.low, a.high > b.high ? a.high : b.high};
+}

@@ -1,0 +1,61 @@
+// The context: it owns memory, holds the first error, and fixes threads, kernels and random numbers.
+#ifndef STET_CONTEXT_H
+#define STET_CONTEXT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <stet/memory.h>
+#include <stet/random.h>
+
+#define STET_MAX_THREADS 1024
+
+// A set of kernels. STET_ISA_BEST means the environment's STET_ISA, or else the best that the CPU has.
+typedef enum {
+    STET_ISA_BEST,
+    STET_ISA_SCALAR,
+    STET_ISA_AVX2,
+    STET_ISA_AVXVNNI,
+    STET_ISA_AVX512,
+    STET_ISA_COUNT
+} stet_isa;
+
+typedef struct {
+    uint64_t seed;
+    int threads; // 0: OpenMP's default. The count never changes a result.
+    stet_isa isa;
+} stet_options;
+
+// One thread at a time may use a context. Read its fields freely; change them through functions.
+struct stet_context {
+    int threads;
+    stet_isa isa;
+    stet_random random;
+    char error[512];
+    struct stet_allocation *allocations;
+    int64_t allocation_count; // how often memory has been asked of the system
+    stet_arena temporary;     // lasts for one op; see stet_temporary
+    struct stet_tape *tape;   // made by the first op
+};
+
+// Returns NULL only when memory is short. Bad options give a context that has already failed.
+stet_context *stet_open(stet_options options);
+// Frees the context and everything made from it.
+void stet_close(stet_context *cx);
+
+// The first error sticks: from then on calls do nothing, and return NULL or false.
+bool stet_failed(const stet_context *cx);
+// The first error's message, or "".
+const char *stet_error(const stet_context *cx);
+// Forgets the error, so that the context works again.
+void stet_clear_error(stet_context *cx);
+// Records an error unless there is one already. Returns false. Safe to call from any task.
+bool stet_fail(stet_context *cx, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+// "scalar", "avx2", "avxvnni" or "avx512".
+const char *stet_isa_name(stet_isa isa);
+// Whether this CPU and this build can run the kernel set.
+bool stet_isa_available(stet_isa isa);
+
+#endif

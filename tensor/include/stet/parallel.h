@@ -1,0 +1,37 @@
+// Threads. Work is cut into tasks by its shape alone, and partial sums are added in task order, so the
+// number of threads never changes a result.
+#ifndef STET_PARALLEL_H
+#define STET_PARALLEL_H
+
+#include <stet/context.h>
+
+typedef struct {
+    int64_t tasks;
+    int64_t work;         // roughly, elements touched by all tasks; a small job stays on one thread
+    size_t scratch_bytes; // private to each thread, with arbitrary contents
+    void (*run)(void *argument, int64_t task, void *scratch);
+    void *argument;
+} stet_job;
+
+// Runs every task and waits. Each thread takes a contiguous share, so consecutive jobs over one batch find
+// their samples in the same core's cache.
+void stet_parallel(stet_context *cx, stet_job job);
+
+// Indices [first, end).
+typedef struct {
+    int64_t first, end;
+} stet_span;
+
+// Share number `part` of `count` things cut into `parts` nearly equal shares.
+static inline stet_span stet_share(int64_t count, int64_t parts, int64_t part) {
+    return (stet_span){count * part / parts, count * (part + 1) / parts};
+}
+
+// Into how many shares to cut `count` things: a power of two, at most `most`, leaving each at least `least`.
+static inline int64_t stet_share_count(int64_t count, int64_t least, int64_t most) {
+    int64_t parts = 1;
+    while (2 * parts <= most && 2 * parts * stet_max(least, 1) <= count) parts *= 2;
+    return parts;
+}
+
+#endif

@@ -1,0 +1,17 @@
+#include "integer/registry.h"
+
+#include <string.h>
+
+#include "integer/basic.h"
+
+static const stet_int_op *const ops[] = {
+    &stet_int_op_constant,
+    &stet_int_op_copy,
+    &stet_int_op_table,
+};
+
+const stet_int_op *stet_int_op_named(const char *name) {
+    for (size_t i = 0; i < sizeof ops / sizeof(stet_int_op *); i++)
+        if (strcmp(ops[i]->name, name) == 0) return ops[i];
+    return NULL;
+}

@@ -1,0 +1,42 @@
+// A family of kernels is a struct of functions, defined once for each instruction set. The file's name tells
+// the build how to compile it:
+//
+//   *_loops.c       plain C, for every instruction set: it is the reference, and the compiler vectorises it
+//   *_reference.c   plain C, for the scalar set alone, beside...
+//   *_vector.c      ...the same family written over vector/vector.h, for each vector set
+#ifndef STET_KERNELS_DISPATCH_H
+#define STET_KERNELS_DISPATCH_H
+
+#include <stet/context.h>
+
+// In the family's header: declares its tables, and `family_for(isa)`, which picks one.
+#ifdef STET_X86
+#define STET_DECLARE_KERNELS(family)                                                       \
+    extern const family family##_scalar, family##_avx2, family##_avxvnni, family##_avx512; \
+    static inline const family *family##_for(stet_isa isa) {                               \
+        if (isa == STET_ISA_AVX512) return &family##_avx512;                               \
+        if (isa == STET_ISA_AVXVNNI) return &family##_avxvnni;                             \
+        return isa == STET_ISA_AVX2 ? &family##_avx2 : &family##_scalar;                   \
+    }
+#else
+#define STET_DECLARE_KERNELS(family)                         \
+    extern const family family##_scalar;                     \
+    static inline const family *family##_for(stet_isa isa) { \
+        (void)isa;                                           \
+        return &family##_scalar;                             \
+    }
+#endif
+
+#ifndef STET_ISA_SUFFIX
+#define STET_ISA_SUFFIX _scalar
+#endif
+#define STET_JOIN_EXPANDED(a, b) a##b
+#define STET_JOIN(a, b) STET_JOIN_EXPANDED(a, b)
+
+// In the family's source: `STET_DEFINE_KERNELS(family) = {...};`
+#define STET_DEFINE_KERNELS(family) const family STET_JOIN(family, STET_ISA_SUFFIX)
+
+// For a body that its callers specialise by passing constants.
+#define STET_INLINE static inline __attribute__((always_inline))
+
+#endif

@@ -1,0 +1,117 @@
+// AVX2 with FMA and F16C, and AVX-VNNI where the build asks for it. avx512.h documents the functions.
+#ifndef STET_VECTOR_AVX2_H
+#define STET_VECTOR_AVX2_H
+
+#include <immintrin.h>
+#include <string.h>
+
+#include "kernels/dispatch.h"
+
+enum { LANES = 8, HAS_BF16_DOT = 0 };
+enum { TILE_ROWS_1 = 10, TILE_ROWS_2 = 6, TILE_ROWS_4 = 0 };
+
+typedef float vf __attribute__((vector_size(32)));
+typedef int32_t vi __attribute__((vector_size(32)));
+typedef uint32_t vu __attribute__((vector_size(32)));
+typedef vi vmask;
+
+STET_INLINE vmask first_lanes(int n) { return (vi){0, 1, 2, 3, 4, 5, 6, 7} < n; }
+
+// There are no masked moves for narrow elements, so a part of a vector goes through memcpy.
+STET_INLINE __m128i load_narrow(const void *from, int n, size_t size) {
+    __m128i narrow = _mm_setzero_si128();
+    if (n == LANES) return size == 1 ? _mm_loadl_epi64(from) : _mm_loadu_si128(from);
+    memcpy(&narrow, from, (size_t)n * size);
+    return narrow;
+}
+
+STET_INLINE void store_narrow(void *to, int n, size_t size, __m128i narrow) {
+    if (n == LANES)
+        memcpy(to, &narrow, LANES * size);
+    else
+        memcpy(to, &narrow, (size_t)n * size);
+}
+
+STET_INLINE __m128i low_halves(vi value) {
+    __m256i halves = (__m256i)(value & 0xffff);
+    return _mm_packus_epi32(_mm256_castsi256_si128(halves), _mm256_extracti128_si256(halves, 1));
+}
+
+STET_INLINE vf vf_all(float value) { return _mm256_set1_ps(value); }
+STET_INLINE vi vi_all(int32_t value) { return (vi)_mm256_set1_epi32(value); }
+
+STET_INLINE vi vi_load(const void *from, int n) {
+    return (vi)(n == LANES ? _mm256_loadu_si256(from) : _mm256_maskload_epi32(from, (__m256i)first_lanes(n)));
+}
+STET_INLINE vi vi_load_u8(const void *from, int n) {
+    return (vi)_mm256_cvtepu8_epi32(load_narrow(from, n, 1));
+}
+STET_INLINE vi vi_load_i8(const void *from, int n) {
+    return (vi)_mm256_cvtepi8_epi32(load_narrow(from, n, 1));
+}
+STET_INLINE vi vi_load_i16(const void *from, int n) {
+    return (vi)_mm256_cvtepi16_epi32(load_narrow(from, n, 2));
+}
+STET_INLINE vf vf_load_f16(const void *from, int n) { return _mm256_cvtph_ps(load_narrow(from, n, 2)); }
+
+STET_INLINE void vi_store(void *to, int n, vi value) {
+    if (n == LANES)
+        _mm256_storeu_si256(to, (__m256i)value);
+    else
+        _mm256_maskstore_epi32(to, (__m256i)first_lanes(n), (__m256i)value);
+}
+STET_INLINE void vi_store_8(void *to, int n, vi value) {
+    __m128i halves = low_halves(value & 0xff);
+    store_narrow(to, n, 1, _mm_packus_epi16(halves, halves));
+}
+STET_INLINE void vi_store_16(void *to, int n, vi value) { store_narrow(to, n, 2, low_halves(value)); }
+STET_INLINE void vf_store_f16(void *to, int n, vf value) {
+    store_narrow(to, n, 2, _mm256_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT));
+}
+
+STET_INLINE vf vf_min(vf a, vf b) { return _mm256_min_ps(a, b); }
+STET_INLINE vf vf_max(vf a, vf b) { return _mm256_max_ps(a, b); }
+STET_INLINE vi vi_min(vi a, vi b) { return (vi)_mm256_min_epi32((__m256i)a, (__m256i)b); }
+STET_INLINE vi vi_max(vi a, vi b) { return (vi)_mm256_max_epi32((__m256i)a, (__m256i)b); }
+STET_INLINE vf vf_fma(vf a, vf b, vf c) { return _mm256_fmadd_ps(a, b, c); }
+STET_INLINE vi vi_round(vf value) { return (vi)_mm256_cvtps_epi32(value); }
+
+STET_INLINE vmask vf_less(vf a, vf b) { return a < b; }
+STET_INLINE vmask vf_is_number(vf a) { return (vmask)_mm256_cmp_ps(a, a, _CMP_ORD_Q); }
+STET_INLINE vf vf_select(vmask mask, vf yes, vf no) { return (vf)((mask & (vi)yes) | (~mask & (vi)no)); }
+STET_INLINE vf vf_first(vf value, int n, vf rest) { return vf_select(first_lanes(n), value, rest); }
+
+STET_INLINE void vi_zip(vi a, vi b, vi zipped[2]) {
+    __m256i low = _mm256_unpacklo_epi32((__m256i)a, (__m256i)b),
+            high = _mm256_unpackhi_epi32((__m256i)a, (__m256i)b);
+    zipped[0] = (vi)_mm256_permute2x128_si256(low, high, 0x20);
+    zipped[1] = (vi)_mm256_permute2x128_si256(low, high, 0x31);
+}
+
+// A function that this set lacks is never called: its HAS_ constant keeps it out of the kernel tables.
+#define STET_ABSENT(...)     \
+    {                        \
+        (void)(__VA_ARGS__); \
+        __builtin_trap();    \
+    }
+
+#ifdef __AVXVNNI__
+enum { HAS_BYTE_DOT = 1 };
+STET_INLINE vi dot_i16(vi sum, vi a, vi b) {
+    return (vi)_mm256_dpwssd_avx_epi32((__m256i)sum, (__m256i)a, (__m256i)b);
+}
+STET_INLINE vi dot_bytes(vi sum, vi a, vi b) {
+    return (vi)_mm256_dpbusd_avx_epi32((__m256i)sum, (__m256i)a, (__m256i)b);
+}
+#else
+// vpmaddubsw would saturate at 16 bits, so plain AVX2 multiplies codes that were widened beforehand.
+enum { HAS_BYTE_DOT = 0 };
+STET_INLINE vi dot_i16(vi sum, vi a, vi b) {
+    return (vi)_mm256_add_epi32((__m256i)sum, _mm256_madd_epi16((__m256i)a, (__m256i)b));
+}
+STET_INLINE vi dot_bytes(vi sum, vi a, vi b) STET_ABSENT(sum + a + b)
+#endif
+STET_INLINE vi dot_bf16(vi sum, vi a, vi b) STET_ABSENT(sum + a + b) STET_INLINE vi
+    vi_pair_bf16(vf even, vf odd) STET_ABSENT(even + odd)
+
+#endif

@@ -1,0 +1,93 @@
+// AVX-512 with VNNI. The bfloat16 functions run only after a check of the CPU.
+#ifndef STET_VECTOR_AVX512_H
+#define STET_VECTOR_AVX512_H
+
+#include <immintrin.h>
+
+#include "kernels/dispatch.h"
+
+enum { LANES = 16, HAS_BYTE_DOT = 1, HAS_BF16_DOT = 1 };
+// Rows of a product's tile that is 1, 2 or 4 vectors wide; 0 where there is no such tile.
+enum { TILE_ROWS_1 = 12, TILE_ROWS_2 = 8, TILE_ROWS_4 = 6 };
+
+typedef float vf __attribute__((vector_size(64)));
+typedef int32_t vi __attribute__((vector_size(64)));
+typedef uint32_t vu __attribute__((vector_size(64)));
+typedef __mmask16 vmask;
+
+STET_INLINE vmask first_lanes(int n) { return (vmask)((1U << n) - 1); }
+
+STET_INLINE vf vf_all(float value) { return _mm512_set1_ps(value); }
+STET_INLINE vi vi_all(int32_t value) { return (vi)_mm512_set1_epi32(value); }
+
+STET_INLINE vi vi_load(const void *from, int n) { return (vi)_mm512_maskz_loadu_epi32(first_lanes(n), from); }
+STET_INLINE vi vi_load_u8(const void *from, int n) {
+    return (vi)_mm512_cvtepu8_epi32(_mm_maskz_loadu_epi8(first_lanes(n), from));
+}
+STET_INLINE vi vi_load_i8(const void *from, int n) {
+    return (vi)_mm512_cvtepi8_epi32(_mm_maskz_loadu_epi8(first_lanes(n), from));
+}
+STET_INLINE vi vi_load_i16(const void *from, int n) {
+    return (vi)_mm512_cvtepi16_epi32(_mm256_maskz_loadu_epi16(first_lanes(n), from));
+}
+STET_INLINE vf vf_load_f16(const void *from, int n) {
+    return _mm512_cvtph_ps(_mm256_maskz_loadu_epi16(first_lanes(n), from));
+}
+
+STET_INLINE void vi_store(void *to, int n, vi value) {
+    _mm512_mask_storeu_epi32(to, first_lanes(n), (__m512i)value);
+}
+// These two keep each lane's low bits.
+STET_INLINE void vi_store_8(void *to, int n, vi value) {
+    _mm_mask_storeu_epi8(to, first_lanes(n), _mm512_cvtepi32_epi8((__m512i)value));
+}
+STET_INLINE void vi_store_16(void *to, int n, vi value) {
+    _mm256_mask_storeu_epi16(to, first_lanes(n), _mm512_cvtepi32_epi16((__m512i)value));
+}
+STET_INLINE void vf_store_f16(void *to, int n, vf value) {
+    _mm256_mask_storeu_epi16(to, first_lanes(n),
+                             _mm512_maskz_cvtps_ph(first_lanes(LANES), value, _MM_FROUND_TO_NEAREST_INT));
+}
+
+// Where either is NaN, these give b.
+STET_INLINE vf vf_min(vf a, vf b) { return _mm512_min_ps(a, b); }
+STET_INLINE vf vf_max(vf a, vf b) { return _mm512_max_ps(a, b); }
+STET_INLINE vi vi_min(vi a, vi b) { return (vi)_mm512_min_epi32((__m512i)a, (__m512i)b); }
+STET_INLINE vi vi_max(vi a, vi b) { return (vi)_mm512_max_epi32((__m512i)a, (__m512i)b); }
+// a * b + c, rounded once
+STET_INLINE vf vf_fma(vf a, vf b, vf c) { return _mm512_fmadd_ps(a, b, c); }
+// To nearest, ties to even.
+STET_INLINE vi vi_round(vf value) { return (vi)_mm512_cvtps_epi32(value); }
+
+STET_INLINE vmask vf_less(vf a, vf b) { return _mm512_cmp_ps_mask(a, b, _CMP_LT_OQ); }
+STET_INLINE vmask vf_is_number(vf a) { return _mm512_cmp_ps_mask(a, a, _CMP_ORD_Q); }
+STET_INLINE vf vf_select(vmask mask, vf yes, vf no) { return _mm512_mask_blend_ps(mask, no, yes); }
+// The first n lanes of `value`, and the others of `rest`.
+STET_INLINE vf vf_first(vf value, int n, vf rest) { return vf_select(first_lanes(n), value, rest); }
+
+// zipped = a0 b0 a1 b1 ..., in two vectors
+STET_INLINE void vi_zip(vi a, vi b, vi zipped[2]) {
+    const vi order = {0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23};
+    zipped[0] = (vi)_mm512_permutex2var_epi32((__m512i)a, (__m512i)order, (__m512i)b);
+    zipped[1] = (vi)_mm512_permutex2var_epi32((__m512i)a, (__m512i)(order + 8), (__m512i)b);
+}
+
+// sum + the dot product within each lane: of two int16, of four uint8 with four int8, or of two bfloat16.
+STET_INLINE vi dot_i16(vi sum, vi a, vi b) {
+    return (vi)_mm512_dpwssd_epi32((__m512i)sum, (__m512i)a, (__m512i)b);
+}
+STET_INLINE vi dot_bytes(vi sum, vi a, vi b) {
+    return (vi)_mm512_dpbusd_epi32((__m512i)sum, (__m512i)a, (__m512i)b);
+}
+STET_INLINE vi dot_bf16(vi sum, vi a, vi b) {
+    return (vi)_mm512_dpbf16_ps((__m512)sum, (__m512bh)a, (__m512bh)b);
+}
+
+// Each lane holds `even` and `odd` as two bfloat16.
+STET_INLINE vi vi_pair_bf16(vf even, vf odd) {
+    const vi order = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    return (vi)_mm512_permutexvar_epi16((__m512i)(order | (order + 16) << 16),
+                                        (__m512i)_mm512_cvtne2ps_pbh(odd, even));
+}
+
+#endif

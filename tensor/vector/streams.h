@@ -1,0 +1,50 @@
+// n elements of a stream at once: kernels/element.h, on vectors.
+#ifndef STET_VECTOR_STREAMS_H
+#define STET_VECTOR_STREAMS_H
+
+#include "vector/vector.h"
+
+STET_INLINE vf vf_read(const stet_stream *from, int64_t i, int n) {
+    const char *data = from->data;
+    if (from->dtype == STET_F32) return (vf)vi_load(data + 4 * i, n);
+    if (from->dtype == STET_BF16) return (vf)((vu)vi_load_i16(data + 2 * i, n) << 16);
+    if (from->dtype == STET_F16) return vf_load_f16(data + 2 * i, n);
+    vi codes = from->dtype == STET_I32  ? vi_load(data + 4 * i, n)
+               : from->dtype == STET_U8 ? vi_load_u8(data + i, n)
+               : from->dtype == STET_I8 ? vi_load_i8(data + i, n)
+                                        : vi_load_i16(data + 2 * i, n);
+    return vf_from_vi(codes - from->affine.shift) * from->affine.scale;
+}
+
+STET_INLINE vi vi_codes_of(const stet_stream *to, vf real) {
+    stet_affine affine = to->affine;
+    vf steps = real * to->multiplier;
+    steps = vf_select(vf_is_number(steps), steps, vf_all(0));
+    steps = vf_clamp(steps, (float)(affine.low - affine.shift), (float)(affine.high - affine.shift));
+    if (to->rounding == STET_ROUND_HALF_EVEN) return vi_round(steps) + affine.shift;
+    vf almost_half = (vf)(((vi)steps & INT32_MIN) | (vi)vf_all(0x1.fffffep-2F)); // with the sign of `steps`
+    return __builtin_convertvector(steps + almost_half, vi) + affine.shift;
+}
+
+STET_INLINE vi vi_bf16_of(vf real) {
+    vu rounded = (vu)real + 0x7fff + (((vu)real >> 16) & 1);
+    return (vi)((vu)vf_select(vf_is_number(real), (vf)rounded, (vf)vi_all(0x7fc00000)) >> 16);
+}
+
+STET_INLINE void vf_write(const stet_stream *to, int64_t i, int n, vf real) {
+    char *data = to->data;
+    if (to->dtype == STET_F32)
+        vi_store(data + 4 * i, n, (vi)real);
+    else if (to->dtype == STET_BF16)
+        vi_store_16(data + 2 * i, n, vi_bf16_of(real));
+    else if (to->dtype == STET_F16)
+        vf_store_f16(data + 2 * i, n, real);
+    else if (to->dtype == STET_I32)
+        vi_store(data + 4 * i, n, vi_codes_of(to, real));
+    else if (to->dtype == STET_I16)
+        vi_store_16(data + 2 * i, n, vi_codes_of(to, real));
+    else
+        vi_store_8(data + i, n, vi_codes_of(to, real));
+}
+
+#endif

@@ -1,0 +1,49 @@
+// The vector types of the instruction set being compiled for.
+//
+// `vf` holds LANES floats and `vi` LANES int32s; C's operators work on both, lane by lane. Loads and stores
+// take `n`, the number of lanes that exist in memory: the others load as zero bits and are not stored.
+#ifndef STET_VECTOR_VECTOR_H
+#define STET_VECTOR_VECTOR_H
+
+#include <stet/stream.h>
+
+#include "kernels/dispatch.h"
+
+#ifdef __AVX512F__
+#include "vector/avx512.h"
+#else
+#include "vector/avx2.h"
+#endif
+
+#define UNROLL _Pragma("GCC unroll 32")
+
+// Runs the body with i = 0, LANES, ... and n lanes: whole vectors first, where n is a constant, then the
+// rest.
+#define FOR_EACH_VECTOR(i, n, count, ...)              \
+    do {                                               \
+        int64_t i = 0;                                 \
+        for (; (i) + LANES <= (count); (i) += LANES) { \
+            const int n = LANES;                       \
+            __VA_ARGS__                                \
+        }                                              \
+        if ((i) < (count)) {                           \
+            const int n = (int)((count) - (i));        \
+            __VA_ARGS__                                \
+        }                                              \
+    } while (0)
+
+STET_INLINE int lanes_for(int64_t remaining) { return remaining < LANES ? (int)remaining : LANES; }
+
+STET_INLINE vf vf_load(const float *from, int n) { return (vf)vi_load(from, n); }
+STET_INLINE void vf_store(float *to, int n, vf value) { vi_store(to, n, (vi)value); }
+STET_INLINE vf vf_from_vi(vi value) { return __builtin_convertvector(value, vf); }
+STET_INLINE vf vf_clamp(vf value, float low, float high) {
+    return vf_min(vf_max(value, vf_all(low)), vf_all(high));
+}
+
+// `value` where band.low < x < band.high, and 0 elsewhere.
+STET_INLINE vf vf_if_inside(vf value, vf x, stet_range band) {
+    return vf_select(vf_less(vf_all(band.low), x) & vf_less(x, vf_all(band.high)), value, vf_all(0));
+}
+
+#endif
