@@ -1,0 +1,17 @@
+// Between Jansson's values and stet's.
+#ifndef STET_FILES_JSON_H
+#define STET_FILES_JSON_H
+
+#include <jansson.h>
+
+#include <stet/context.h>
+#include <stet/shape.h>
+
+// An array of sizes; NULL if memory is short.
+json_t *stet_shape_to_json(stet_shape shape);
+// False unless it is an array of sizes that makes a valid shape.
+bool stet_shape_from_json(const json_t *array, stet_shape *shape);
+// Compact text, with the 9 digits that bring every float32 back exactly. A NULL value fails the context.
+const char *stet_json_text(stet_arena *arena, const json_t *value);
+
+#endif
