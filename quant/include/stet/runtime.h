@@ -5,6 +5,9 @@
 
 #include <stet/int_layer.h>
 
+#define STET_MAX_INT_STEPS 16384
+#define STET_MAX_INT_CODES (1 << 26) // in one sample of one value
+
 // Value 0 is the model's input, and value i + 1 is the output of step i. The last is the model's output.
 typedef struct {
     stet_int_layer layer;
@@ -39,14 +42,20 @@ bool stet_int_save(const stet_int_model *model, const char *path);
 void stet_int_free(stet_int_model *model);
 
 // Runs `samples` samples from input codes to output codes. model->input and model->output give their shapes
-// and meaning. After the first call with a given number of samples, nothing is allocated.
+// and meaning. They must not overlap. After the first call with a given number of samples, nothing is
+// allocated.
 bool stet_int_run(stet_int_model *model, const uint8_t *input, uint8_t *output, int64_t samples);
 // The same between real numbers: it quantizes the input and dequantizes the output.
 bool stet_int_run_floats(stet_int_model *model, const float *input, float *output, int64_t samples);
+// stet_int_run on the calling thread, in the caller's workspace, which is aligned to STET_ALIGNMENT and may
+// hold anything. It changes neither the model nor the context, so threads can share a model.
+void stet_int_run_in(const stet_int_model *model, void *workspace, const uint8_t *input, uint8_t *output,
+                     int64_t samples);
+size_t stet_int_workspace_bytes(const stet_int_model *model);
 
 // Bytes of weights, biases, rescales and tables as the file packs them.
 size_t stet_int_flash_bytes(const stet_int_model *model);
-// Bytes of codes that are alive at once for one sample, as laid out by lifetime.
+// Bytes of codes that are alive at once for one sample, input and output included, as laid out by lifetime.
 size_t stet_int_ram_bytes(const stet_int_model *model);
 // An op's output threshold by name.
 bool stet_int_threshold(const stet_int_model *model, const char *name, float *value);

@@ -58,5 +58,8 @@ const char *stet_safetensors_text(const stet_safetensors *contents, const char *
 // the context fails with the cause.
 bool stet_safetensors_expect(stet_context *cx, const char *path, const stet_safetensors *contents,
                              const char *format, int newest);
+// A macro's value as text, for writing a version.
+#define STET_TEXT(macro) STET_QUOTE(macro)
+#define STET_QUOTE(tokens) #tokens
 
 #endif

@@ -1,0 +1,1 @@
+stet_library(runtime FOLDERS runtime LINKS stet::base)
