@@ -3,8 +3,12 @@
 #include <string.h>
 
 #include "integer/basic.h"
+#include "integer/pool.h"
 
 static const stet_int_op *const ops[] = {
+    &stet_int_op_max_pool,
+    &stet_int_op_average_pool,
+    &stet_int_op_argmax,
     &stet_int_op_constant,
     &stet_int_op_copy,
     &stet_int_op_table,
