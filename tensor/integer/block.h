@@ -28,6 +28,7 @@ enum { STET_WIDEST_BLOCK = 64 };
     }
 
 // A loop over a block. It must reach the vectoriser as a loop: unrolled first, it would stay scalar.
-#define STET_FOR_EACH_LANE(lane, width) _Pragma("GCC unroll 1") for (int lane = 0; (lane) < (width); (lane)++)
+#define STET_FOR_EACH_LANE(lane, width) \
+    _Pragma("GCC unroll 1") for (int64_t lane = 0; (lane) < (width); (lane)++)
 
 #endif

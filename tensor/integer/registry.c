@@ -3,9 +3,15 @@
 #include <string.h>
 
 #include "integer/basic.h"
+#include "integer/interpolate.h"
+#include "integer/movement.h"
 #include "integer/pool.h"
 
 static const stet_int_op *const ops[] = {
+    &stet_int_op_interpolate,
+    &stet_int_op_rearrange,
+    &stet_int_op_concat,
+    &stet_int_op_fill,
     &stet_int_op_max_pool,
     &stet_int_op_average_pool,
     &stet_int_op_argmax,

@@ -1,0 +1,78 @@
+// Each part is a matrix whose rows, which start at the joined axis, go side by side in the result.
+#include <stet/ops/movement.h>
+
+#include <stet/parallel.h>
+
+#include "integer/movement.h"
+#include "kernels/view.h"
+
+static int axis_of(const stet_node *node) {
+    int axis = *(const int *)node->options;
+    return axis < 0 ? axis + node->inputs[0]->shape.rank : axis;
+}
+
+static bool concat_shape(stet_node *node) {
+    stet_shape whole = node->inputs[0]->shape;
+    int axis = *(const int *)node->options;
+    if (!stet_resolve_axis(node, &axis, whole.rank)) return false;
+    for (int i = 1; i < node->input_count; i++) {
+        if (!node->inputs[i]) return stet_reject(node, "a part is missing");
+        stet_shape part = node->inputs[i]->shape, stretched = part;
+        stretched.dims[axis] = whole.dims[axis];
+        if (!stet_shape_equal(stretched, whole))
+            return stet_reject(node, "a part of shape %s differs from the first on an axis other than %d",
+                               stet_shape_text(part).text, axis);
+        whole.dims[axis] += part.dims[axis];
+    }
+    node->output->shape = whole;
+    node->per_sample = axis == 0 ? 0 : (1U << node->input_count) - 1;
+    return true;
+}
+
+static void move_parts(const stet_call *call, bool back) {
+    const stet_view_kernels *kernels = stet_view_kernels_for(call->isa);
+    int64_t rows = stet_shape_span(call->out.shape, 0, axis_of(call->node)), column = 0;
+    for (const stet_operand *part = call->in; part < call->in + call->node->input_count; part++) {
+        stet_view view = stet_view_of_rows(rows, part->count / rows, call->out.count / rows);
+        if (!back)
+            kernels->copy_floats(&view, call->isa, part->value, call->out.value + column);
+        else if (part->gradient)
+            kernels->add_back(&view, call->isa, part->gradient, call->out.gradient + column);
+        column += view.run;
+    }
+}
+
+static void concat_forward(const stet_call *call) { move_parts(call, false); }
+
+static void concat_backward(const stet_call *call) { move_parts(call, true); }
+
+static const char *concat_lower(const stet_node *node, stet_int_layer *layer, stet_arena *arena) {
+    stet_concat_settings *settings = stet_int_layer_start(layer, &stet_int_op_concat, arena);
+    if (!settings) return NULL;
+    settings->axis = axis_of(node);
+    for (int i = 0; i < layer->input_count; i++)
+        settings->rescales[i] = stet_rescale_between(&layer->inputs[i], &layer->output);
+    return NULL;
+}
+
+static const stet_op concat_op = {.name = "concat",
+                                  .options_size = sizeof(int),
+                                  .shape = concat_shape,
+                                  .forward = concat_forward,
+                                  .backward = concat_backward,
+                                  .backward_skips_inputs = true,
+                                  .backward_skips_output = true,
+                                  .role = STET_ROLE_NEW_RANGE,
+                                  .lower = concat_lower};
+
+// More parts than a node takes are joined as a tree, so each element is copied and rounded only a few times.
+stet_tensor *stet_concat(stet_tensor *const *parts, int count, int axis) {
+    if (count <= STET_MAX_OPERANDS) return stet_apply(&concat_op, parts, count, &axis);
+    stet_tensor *groups[STET_MAX_OPERANDS];
+    int group_count = (int)stet_min(STET_MAX_OPERANDS, stet_groups_of(count, STET_MAX_OPERANDS));
+    for (int i = 0; i < group_count; i++) {
+        stet_span share = stet_share(count, group_count, i);
+        groups[i] = stet_concat(parts + share.first, (int)(share.end - share.first), axis);
+    }
+    return stet_apply(&concat_op, groups, group_count, &axis);
+}
