@@ -1,0 +1,105 @@
+// Scoring float, prepared and integer models, and comparing the last two.
+#include <stet/fit.h>
+
+#include <math.h>
+
+#include <stet/ops/loss.h>
+
+// The model's float32 output for a batch. It lasts until the tape is dropped.
+typedef stet_tensor *predictor(void *model, stet_tensor *x);
+
+static stet_tensor *predict(void *model, stet_tensor *x) {
+    stet_dtype precision = stet_set_precision(x->context, STET_F32);
+    stet_tensor *y = stet_predict(model, x);
+    stet_set_precision(x->context, precision);
+    return y;
+}
+
+// An integer model as an op, which gives its output a place on the tape.
+typedef struct {
+    stet_int_model *model;
+} integer_options;
+
+static bool integer_shape(stet_node *node) {
+    node->output->shape = ((const integer_options *)node->options)->model->output.shape;
+    node->output->shape.dims[0] = node->inputs[0]->shape.dims[0];
+    return true;
+}
+
+static void integer_forward(stet_node *node) {
+    stet_int_model *model = ((const integer_options *)node->options)->model;
+    if (!stet_int_run_floats(model, node->inputs[0]->data, node->output->data, node->output->shape.dims[0]))
+        stet_fail(node->context, "%s", stet_error(model->context));
+}
+
+static stet_tensor *predict_in_integers(void *model, stet_tensor *x) {
+    static const stet_op op = {.name = "integer_model",
+                               .options_size = sizeof(integer_options),
+                               .shape = integer_shape,
+                               .forward_node = integer_forward};
+    return STET_APPLY(&op, &(integer_options){model}, x);
+}
+
+// Of equal logits the first wins, as in NumPy's argmax.
+static int64_t count_correct(const stet_tensor *logits, const stet_tensor *labels) {
+    int64_t classes = stet_shape_last(logits->shape), rows = stet_count(labels), correct = 0;
+    for (int64_t row = 0; row < rows; row++) {
+        const float *values = (const float *)logits->data + row * classes;
+        int64_t best = 0;
+        for (int64_t i = 1; i < classes; i++)
+            if (values[i] > values[best]) best = i;
+        correct += (float)best == stet_at(labels, row);
+    }
+    return correct;
+}
+
+static stet_score score(void *model, predictor *run, stet_data data, stet_batching batching) {
+    stet_batches *batches = stet_batches_of(data, batching);
+    double loss = 0, correct = 0, targets = 0;
+    bool classifies = batching.loss == STET_CROSS_ENTROPY;
+    while (stet_batches_next(batches)) {
+        stet_tensor *output = run(model, batches->x), *y = batches->y;
+        loss += (double)stet_count(y) *
+                stet_at(classifies ? stet_cross_entropy(output, y) : stet_mse(output, y), 0);
+        if (output && classifies) correct += (double)count_correct(output, y);
+        targets += (double)stet_count(y);
+        stet_drop_tape(data.x->context);
+    }
+    stet_batches_free(batches);
+    if (!batches || stet_failed(data.x->context)) return (stet_score){NAN, NAN};
+    return (stet_score){loss / targets, classifies ? correct / targets : NAN};
+}
+
+stet_score stet_evaluate(stet_model *model, stet_data data, stet_loss loss) {
+    if (!model) return (stet_score){NAN, NAN};
+    return score(model, predict, data,
+                 (stet_batching){0, stet_model_input_shape(model), stet_model_output_shape(model), loss});
+}
+
+stet_score stet_int_evaluate(stet_int_model *model, stet_data data, stet_loss loss) {
+    if (!model) return (stet_score){NAN, NAN};
+    return score(model, predict_in_integers, data,
+                 (stet_batching){0, stet_shape_sample(model->input.shape),
+                                 stet_shape_sample(model->output.shape), loss});
+}
+
+int64_t stet_count_mismatches(stet_model *trained, stet_int_model *shipped, stet_data data) {
+    if (!trained || !shipped) return -1;
+    stet_context *cx = trained->context;
+    stet_shape input = stet_model_input_shape(trained);
+    if (!stet_shape_equal(input, stet_shape_sample(shipped->input.shape)) ||
+        !stet_shape_equal(stet_model_output_shape(trained), stet_shape_sample(shipped->output.shape)))
+        stet_fail(cx, "the trained model and the integer model differ in their input or output shapes");
+    stet_batches *batches = stet_batches_of(data, (stet_batching){.input = input});
+    int64_t mismatches = 0;
+    while (!stet_failed(cx) && stet_batches_next(batches)) {
+        const stet_tensor *a = predict(trained, batches->x), *b = predict_in_integers(shipped, batches->x);
+        // Both are a code times the scale, so they are either equal or a whole step apart.
+        for (int64_t i = 0, count = a && b ? stet_count(a) : 0; i < count; i++)
+            mismatches +=
+                !(fabsf(((float *)a->data)[i] - ((float *)b->data)[i]) < shipped->output.affine.scale / 4);
+        stet_drop_tape(cx);
+    }
+    stet_batches_free(batches);
+    return batches && !stet_failed(cx) ? mismatches : -1;
+}

@@ -1,0 +1,53 @@
+// The training loop, calibration and evaluation. Each of these drops the tape.
+#ifndef STET_FIT_H
+#define STET_FIT_H
+
+#include <stet/data.h>
+#include <stet/optimizer.h>
+#include <stet/runtime.h>
+
+// The default peak learning rate for AdamW, and the share of it that fine-tunes a prepared model.
+#define STET_DEFAULT_RATE 3e-3F
+#define STET_QAT_RATE_SHARE 0.05F
+
+// What an epoch came to.
+typedef struct {
+    int epoch;   // from 1
+    double loss; // the mean over its samples
+    float rate;  // of its last step
+    double seconds;
+} stet_epoch;
+
+typedef struct {
+    int epochs; // 0 trains nothing
+    int batch;  // default 64
+    float rate; // the peak: see above. SGD's default is ten times AdamW's.
+    stet_loss loss;
+    stet_optimizer_options optimizer;
+    bool progress;                                     // show a progress bar on standard error
+    bool (*after_epoch)(stet_epoch epoch, void *user); // returning false ends the training early
+    void *user;
+} stet_recipe;
+
+// Trains on shuffled batches in the context's precision, with a warm-up and then a cosine decay to 0. A
+// prepared model learns its ranges from the first step on; its batch norms freeze half-way, and its ranges
+// for the last quarter. A loss or a parameter that stops being finite is an error.
+bool stet_fit(stet_model *model, stet_data data, stet_recipe recipe);
+// One step of stet_fit: forward, loss, backward and update. Returns the loss, or NaN after an error.
+float stet_fit_step(stet_model *model, stet_optimizer *optimizer, stet_data batch, stet_loss loss,
+                    float rate);
+// Sets a prepared model's ranges from this many random batches (default 32), and changes nothing else.
+bool stet_calibrate(stet_model *model, stet_data data, int batch_count);
+
+// Both are NaN after an error, and the accuracy is NaN under STET_MSE.
+typedef struct {
+    double loss, accuracy;
+} stet_score;
+
+// Scores a float or a prepared model in STET_EVALUATE and float32. It changes nothing.
+stet_score stet_evaluate(stet_model *model, stet_data data, stet_loss loss);
+stet_score stet_int_evaluate(stet_int_model *model, stet_data data, stet_loss loss);
+// How many output codes over the data differ between a prepared model and an integer one; -1 after an error.
+int64_t stet_count_mismatches(stet_model *trained, stet_int_model *shipped, stet_data data);
+
+#endif

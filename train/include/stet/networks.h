@@ -1,0 +1,18 @@
+// The reference networks. resnet8, dscnn, mobilenet and autoencoder have the shapes of MLPerf Tiny's models.
+#ifndef STET_NETWORKS_H
+#define STET_NETWORKS_H
+
+#include <stet/model.h>
+
+// The defaults are the network's standard sizes.
+typedef struct {
+    stet_shape input; // of one sample. An image is [height, width] or [height, width, channels].
+    int outputs;
+} stet_network_sizes;
+
+// "mlp", "cnn", "gru", "resnet8", "dscnn", "mobilenet" or "autoencoder", freshly initialised.
+stet_model *stet_network(stet_context *cx, const char *name, stet_network_sizes sizes);
+// The names, for an index from 0; NULL past the last.
+const char *stet_network_name(int index);
+
+#endif

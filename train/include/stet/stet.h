@@ -1,0 +1,13 @@
+// All of stet. A program that only runs integer models needs just stet/runtime.h.
+#ifndef STET_STET_H
+#define STET_STET_H
+
+#include <stet/files.h>
+#include <stet/fit.h>
+#include <stet/networks.h>
+#include <stet/nn.h>
+#include <stet/parallel.h>
+#include <stet/progress.h>
+#include <stet/qat.h>
+
+#endif
