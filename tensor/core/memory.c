@@ -140,4 +140,6 @@ void stet_arena_free(stet_arena *arena) {
     }
 }
 
-void *stet_temporary(stet_context *cx, size_t bytes) { return stet_arena_take(&cx->temporary, bytes); }
+void *stet_temporary(stet_context *cx, size_t bytes) {
+    return cx ? stet_arena_take(&cx->temporary, bytes) : NULL;
+}
