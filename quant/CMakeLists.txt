@@ -1,1 +1,2 @@
 stet_library(runtime FOLDERS runtime LINKS stet::base)
+stet_library(quant FOLDERS . LINKS stet::nn stet::runtime)
