@@ -106,9 +106,12 @@ static int64_t describe_slots(chunk_job *job) {
         s->count = stet_count(s->tensor) / (s->cut ? job->samples : 1);
         s->read = i == OUTPUT ? job->backward && !node->op->backward_skips_output
                               : !job->backward || !node->op->backward_skips_inputs;
-        if (job->backward && i != OUTPUT) s->sink = stet_gradient_sink(node->inputs[i]);
+        if (job->backward && i != OUTPUT && s->cut) s->sink = stet_gradient_sink(node->inputs[i]);
         if (s->cut) widest = stet_max(widest, s->count);
     }
+    // Whole inputs' gradients are written last, so they ask last: one tensor may be an input of both kinds.
+    for (int i = 0; job->backward && i < node->input_count; i++)
+        if (!job->slots[i].cut) job->slots[i].sink = stet_gradient_sink(node->inputs[i]);
     return widest;
 }
 
