@@ -6,6 +6,7 @@
 #include "integer/interpolate.h"
 #include "integer/movement.h"
 #include "integer/pool.h"
+#include "integer/conv.h"
 
 static const stet_int_op *const ops[] = {
     &stet_int_op_interpolate,
@@ -16,6 +17,7 @@ static const stet_int_op *const ops[] = {
     &stet_int_op_average_pool,
     &stet_int_op_argmax,
     &stet_int_op_constant,
+    &stet_int_op_conv,
     &stet_int_op_copy,
     &stet_int_op_table,
 };

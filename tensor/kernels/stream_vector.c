@@ -3,34 +3,18 @@
 #include "kernels/stream.h"
 #include "vector/streams.h"
 
-// The dtypes are passed as constants, so that each common pair gets a loop with no branch in it.
-STET_INLINE void convert_as(stet_stream from, stet_dtype from_dtype, stet_stream to, stet_dtype to_dtype,
-                            int64_t count, bool accumulate) {
-    from.dtype = from_dtype;
-    to.dtype = to_dtype;
+STET_INLINE void convert_as(stet_stream from, stet_stream to, int64_t count, bool accumulate) {
     FOR_EACH_VECTOR(i, n, count, {
         vf real = vf_read(&from, i, n);
         vf_write(&to, i, n, accumulate ? real + vf_read(&to, i, n) : real);
     });
 }
 
-STET_INLINE void convert_from(stet_stream from, stet_dtype dtype, stet_stream to, int64_t count,
-                              bool accumulate) {
-    if (to.dtype == STET_F32)
-        convert_as(from, dtype, to, STET_F32, count, accumulate);
-    else if (to.dtype == STET_BF16)
-        convert_as(from, dtype, to, STET_BF16, count, accumulate);
-    else
-        convert_as(from, dtype, to, to.dtype, count, accumulate);
-}
-
 static void convert(const stet_stream *from, const stet_stream *to, int64_t count, bool accumulate) {
-    if (from->dtype == STET_F32)
-        convert_from(*from, STET_F32, *to, count, accumulate);
-    else if (from->dtype == STET_U8)
-        convert_from(*from, STET_U8, *to, count, accumulate);
-    else
-        convert_from(*from, from->dtype, *to, count, accumulate);
+    WITH_CONSTANT_DTYPE(
+        source, from->dtype, STET_F32, STET_U8,
+        WITH_CONSTANT_DTYPE(target, to->dtype, STET_F32, STET_BF16,
+                            convert_as(stream_as(*from, source), stream_as(*to, target), count, accumulate)));
 }
 
 static stet_range range_of_codes(const uint8_t *codes, int64_t count, stet_affine affine) {

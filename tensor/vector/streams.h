@@ -4,6 +4,27 @@
 
 #include "vector/vector.h"
 
+// Runs a statement with `name` set to a dtype: as a constant if it is one of the two common ones, so that the
+// compiler makes a loop with no branch in it for each.
+#define WITH_CONSTANT_DTYPE(name, dtype, common, other, ...) \
+    do {                                                     \
+        if ((dtype) == (common)) {                           \
+            const stet_dtype name = common;                  \
+            __VA_ARGS__;                                     \
+        } else if ((dtype) == (other)) {                     \
+            const stet_dtype name = other;                   \
+            __VA_ARGS__;                                     \
+        } else {                                             \
+            const stet_dtype name = dtype;                   \
+            __VA_ARGS__;                                     \
+        }                                                    \
+    } while (0)
+
+STET_INLINE stet_stream stream_as(stet_stream stream, stet_dtype dtype) {
+    stream.dtype = dtype;
+    return stream;
+}
+
 STET_INLINE vf vf_read(const stet_stream *from, int64_t i, int n) {
     const char *data = from->data;
     if (from->dtype == STET_F32) return (vf)vi_load(data + 4 * i, n);

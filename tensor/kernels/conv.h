@@ -1,0 +1,100 @@
+// Convolution as kernels/product.h's product. A few samples at a time are staged: copied, in the product's
+// number format, into a padded buffer. Tables made beforehand say where each window and tap lies in it.
+//
+//     pass = stet_conv_pass_new(...)                  once for a shape
+//     stet_conv_pack(...), stet_conv_start_from(...)  when the weights or the input's shift change
+//     stet_conv_clear(...), stet_conv_run(...)...     on each thread
+#ifndef STET_KERNELS_CONV_H
+#define STET_KERNELS_CONV_H
+
+#include "kernels/geometry.h"
+#include "kernels/product.h"
+
+// Elements of a filter that stay together when it is packed.
+typedef struct {
+    int32_t from, to, length;
+} stet_filter_segment;
+
+// The outputs that use the same taps. There is one phase unless the convolution is transposed.
+typedef struct {
+    int64_t pixels;          // in one sample
+    int32_t *rows, *targets; // [chunk][pixels]: each window's byte offset, and its output pixel
+    int64_t step_count;
+    int32_t *steps; // each word's byte offset within a window
+    int segment_count;
+    stet_filter_segment *segments;
+    uint32_t *packed; // [groups][panels][step_count][panel_width]
+    uint32_t *start;  // [out_channels]
+} stet_conv_phase;
+
+typedef struct {
+    stet_conv_geometry geometry;
+    stet_word_format format;
+    int64_t chunk;                    // the most samples that are staged at once
+    int64_t height, width, top, left; // of a staged sample, and where the image lies in it
+    int64_t groups, columns;          // products in a phase, and the output channels of each
+    int64_t panels, panel_width;
+    size_t scratch_bytes;
+    int phase_count;
+    stet_conv_phase *phases;
+} stet_conv_pass;
+
+// [out_channels][filter length]. Codes with a shift for each filter count as code - shifts[filter].
+typedef struct {
+    stet_stream values;
+    const int32_t *shifts; // may be NULL
+} stet_filters;
+
+static inline stet_stream stet_filter_at(stet_filters filters, int64_t filter, int64_t length) {
+    stet_stream values = stet_stream_at(filters.values, filter * length);
+    if (filters.shifts) values.affine.shift = filters.shifts[filter];
+    return values;
+}
+
+// Why a geometry is impossible or past the limits (2^28 elements in a padded sample or the filters), or NULL.
+const char *stet_conv_fault(const stet_conv_geometry *geometry);
+// The convolution that carries gradients back through this one.
+stet_conv_geometry stet_conv_adjoint(const stet_conv_geometry *geometry);
+// A linear layer applied to `rows` rows of each sample.
+stet_conv_geometry stet_linear_geometry(int64_t rows, int64_t in, int64_t out);
+bool stet_conv_is_depthwise(const stet_conv_geometry *geometry);
+// How many of `samples` to stage at once: enough to fill the product's tiles, and few enough for the cache.
+int64_t stet_conv_chunk(const stet_conv_geometry *geometry, int64_t samples);
+
+// The fastest format for floats, and for uint8 codes with int8 or shifted uint8 weights.
+stet_word_format stet_conv_float_format(stet_isa isa, const stet_conv_geometry *geometry,
+                                        stet_dtype precision);
+stet_word_format stet_conv_integer_format(stet_isa isa, const stet_conv_geometry *geometry,
+                                          bool shifted_weights);
+// The dtype in which a format stages its input.
+stet_dtype stet_staged_dtype(stet_word_format format);
+
+stet_conv_pass *stet_conv_pass_new(stet_arena *arena, const stet_conv_geometry *geometry,
+                                   stet_word_format format, int64_t chunk);
+// Lays the filters out for the product, on all threads. Integer filters are given with a scale of 1.
+void stet_conv_pack(stet_context *cx, const stet_conv_pass *pass, stet_filters filters);
+// After packing: makes sums start from `bias` (float or int32, or NULL), and count inputs from their shift.
+void stet_conv_start_from(stet_context *cx, const stet_conv_pass *pass, const void *bias,
+                          int32_t input_shift);
+
+// Writes the padding into scratch, where it stays for any number of runs.
+void stet_conv_clear(const stet_conv_pass *pass, int32_t input_shift, void *scratch);
+// Up to a chunk of samples, staged. An input that needs no padding or conversion is used where it lies.
+const char *stet_conv_stage(stet_isa isa, const stet_conv_pass *pass, stet_stream x, int64_t samples,
+                            void *scratch);
+// The same in STET_WORD_F32's layout, with each two samples sharing words as bfloat16.
+const char *stet_conv_stage_pairs(stet_isa isa, const stet_conv_pass *pass, stet_stream x, int64_t samples,
+                                  void *scratch);
+
+typedef struct {
+    stet_stream x; // codes come with their shift and a scale of 1
+    int64_t samples;
+    void *y; // float or int32 sums; codes if there is a rescale
+    bool accumulate;
+    stet_float_rescale rescale;
+} stet_conv_call;
+
+// Any number of samples, on this thread.
+void stet_conv_run(stet_isa isa, const stet_conv_pass *pass, stet_conv_call call, void *scratch);
+
+#endif

@@ -1,0 +1,141 @@
+// A tile of sums stays in registers for the whole of k. Each step loads b's vectors once, and broadcasts one
+// word of a for each row.
+#include <string.h>
+
+#include "kernels/product.h"
+#include "vector/streams.h"
+
+enum { MOST_ROWS = TILE_ROWS_1, MOST_VECTORS = 4 };
+
+// These are constants wherever a tile is compiled.
+typedef struct {
+    stet_word_format format;
+    int rows, vectors;
+} tile_shape;
+
+STET_INLINE bool has_float_sums(stet_word_format format) {
+    return format == STET_WORD_F32 || format == STET_WORD_BF16 || format == STET_WORD_DEPTHWISE_F32;
+}
+
+STET_INLINE vi load_a(stet_word_format format, const char *a, int64_t column) {
+    if (format == STET_WORD_DEPTHWISE_F32) return vi_load(a + 4 * column, LANES);
+    if (format == STET_WORD_DEPTHWISE_U8) return vi_load_u8(a + column, LANES);
+    int32_t word;
+    memcpy(&word, a, sizeof word);
+    return vi_all(word);
+}
+
+STET_INLINE vi dot(stet_word_format format, vi sum, vi a, vi b) {
+    if (format == STET_WORD_BYTES) return dot_bytes(sum, a, b);
+    if (format == STET_WORD_BF16) return dot_bf16(sum, a, b);
+    return has_float_sums(format) ? (vi)vf_fma((vf)a, (vf)b, (vf)sum) : dot_i16(sum, a, b);
+}
+
+// Floats between 2^23 and 2^24 are whole numbers, so adding 1.5 * 2^23 rounds, and leaves the code in the low
+// byte.
+STET_INLINE vi codes_of(vi sum, vf factor, stet_affine to) {
+    const float whole = 0x1.8p23F;
+    vf rounded = vf_fma(vf_from_vi(sum), factor, vf_all(whole + (float)to.shift));
+    return (vi)vf_clamp(rounded, whole + (float)to.low, whole + (float)to.high);
+}
+
+STET_INLINE void store_tile(const stet_product *p, tile_shape tile, int64_t row, int64_t column,
+                            int last_lanes, vi sums[MOST_ROWS][MOST_VECTORS]) {
+    vf factors[MOST_VECTORS];
+    bool to_codes = !has_float_sums(tile.format) && p->rescale.factors;
+    UNROLL for (int v = 0; v < tile.vectors; v++) {
+        int n = v + 1 < tile.vectors ? LANES : last_lanes;
+        factors[v] = to_codes ? vf_load(p->rescale.factors + column + (int64_t)v * LANES, n) : vf_all(0);
+    }
+    UNROLL for (int r = 0; r < tile.rows; r++) {
+        if (row + r >= p->row_count) break;
+        int64_t index = (p->targets ? p->targets[row + r] : row + r) * p->c_pitch + column;
+        UNROLL for (int v = 0; v < tile.vectors; v++, index += LANES) {
+            int n = v + 1 < tile.vectors ? LANES : last_lanes;
+            vi sum = sums[r][v];
+            if (has_float_sums(tile.format) && p->accumulate)
+                sum = (vi)((vf)sum + vf_load((float *)p->c + index, n));
+            if (to_codes)
+                vi_store_8((uint8_t *)p->c + index, n, codes_of(sum, factors[v], p->rescale.affine));
+            else
+                vi_store((int32_t *)p->c + index, n, sum);
+        }
+    }
+}
+
+// Rows past the end repeat the last one, and are not stored.
+STET_INLINE void run_tile(const stet_product *p, tile_shape tile, int64_t row, int64_t column) {
+    int last_lanes = lanes_for(p->columns - column - (int64_t)(tile.vectors - 1) * LANES);
+    const char *a[MOST_ROWS];
+    vi sums[MOST_ROWS][MOST_VECTORS], b[MOST_VECTORS];
+    UNROLL for (int r = 0; r < tile.rows; r++) a[r] = p->a + p->rows[stet_min(row + r, p->row_count - 1)];
+    UNROLL for (int v = 0; v < tile.vectors; v++) {
+        int n = v + 1 < tile.vectors ? LANES : last_lanes;
+        vi start = p->start ? vi_load((const int32_t *)p->start + column + (int64_t)v * LANES, n) : vi_all(0);
+        UNROLL for (int r = 0; r < tile.rows; r++) sums[r][v] = start;
+    }
+
+    const uint32_t *b_row = p->b + column / STET_PANEL * p->b_panel + column % STET_PANEL;
+    for (const int32_t *step = p->steps, *end = step + p->step_count; step < end;
+         step++, b_row += p->b_pitch) {
+        UNROLL for (int v = 0; v < tile.vectors; v++) b[v] = vi_load(b_row + (int64_t)v * LANES, LANES);
+        UNROLL for (int r = 0; r < tile.rows; r++) {
+            UNROLL for (int v = 0; v < tile.vectors; v++) {
+                sums[r][v] = dot(tile.format, sums[r][v],
+                                 load_a(tile.format, a[r] + *step, column + (int64_t)v * LANES), b[v]);
+            }
+        }
+    }
+    store_tile(p, tile, row, column, last_lanes, sums);
+}
+
+// All rows, for the columns of one tile. The last few rows take a lower tile.
+STET_INLINE void run_columns(const stet_product *product, tile_shape tile, int64_t column) {
+    const stet_product p = *product; // a copy, which the stores cannot alias
+    int64_t row = 0;
+    for (; p.row_count - row > tile.rows / 2; row += tile.rows) run_tile(&p, tile, row, column);
+    if (p.row_count - row > 1)
+        run_tile(&p, (tile_shape){tile.format, tile.rows / 2, tile.vectors}, row, column);
+    else if (p.row_count - row == 1)
+        run_tile(&p, (tile_shape){tile.format, 1, tile.vectors}, row, column);
+}
+
+STET_INLINE void multiply(const stet_product *p, stet_word_format format) {
+    for (int64_t column = 0, vectors; column < p->columns; column += vectors * LANES) {
+        vectors = stet_groups_of(p->columns - column, LANES);
+        vectors = vectors >= 4 && TILE_ROWS_4 > 0 ? 4 : vectors >= 2 ? 2 : 1;
+        if (vectors == 4)
+            run_columns(p, (tile_shape){format, TILE_ROWS_4, 4}, column);
+        else if (vectors == 2)
+            run_columns(p, (tile_shape){format, TILE_ROWS_2, 2}, column);
+        else
+            run_columns(p, (tile_shape){format, TILE_ROWS_1, 1}, column);
+    }
+}
+
+static void multiply_f32(const stet_product *p) { multiply(p, STET_WORD_F32); }
+static void multiply_bf16(const stet_product *p) { multiply(p, STET_WORD_BF16); }
+static void multiply_i16(const stet_product *p) { multiply(p, STET_WORD_I16); }
+static void multiply_bytes(const stet_product *p) { multiply(p, STET_WORD_BYTES); }
+static void depthwise_f32(const stet_product *p) { multiply(p, STET_WORD_DEPTHWISE_F32); }
+static void depthwise_u8(const stet_product *p) { multiply(p, STET_WORD_DEPTHWISE_U8); }
+
+STET_INLINE void pair_as(stet_stream even, const stet_stream *odd_or_null, stet_dtype dtype, uint32_t *words,
+                         int64_t count) {
+    stet_stream odd = odd_or_null ? *odd_or_null : even;
+    even.dtype = odd.dtype = dtype;
+    FOR_EACH_VECTOR(i, n, count, {
+        vi_store(words + i, n,
+                 vi_pair_bf16(vf_read(&even, i, n), odd_or_null ? vf_read(&odd, i, n) : vf_all(0)));
+    });
+}
+
+static void pair(const stet_stream *even, const stet_stream *odd, uint32_t *words, int64_t count) {
+    WITH_CONSTANT_DTYPE(dtype, even->dtype, STET_BF16, STET_U8, pair_as(*even, odd, dtype, words, count));
+}
+
+STET_DEFINE_KERNELS(stet_product_kernels) = {
+    {multiply_f32, HAS_BF16_DOT ? multiply_bf16 : NULL, multiply_i16, HAS_BYTE_DOT ? multiply_bytes : NULL,
+     depthwise_f32, depthwise_u8},
+    HAS_BF16_DOT ? pair : NULL,
+};
