@@ -74,21 +74,27 @@ static bool keys_equal(stet_plan_key a, stet_plan_key b) {
            a.gradients == b.gradients && a.input_gradient == b.input_gradient && a.trainable == b.trainable;
 }
 
-// Takes an idle plan with this key out of the list, or makes one. The list is in order of last use.
-static stet_plan *take_plan(stet_graph *graph, stet_plan_key key, int64_t drops) {
-    int idle = 0;
-    for (stet_plan **link = &graph->plans; *link;) {
-        stet_plan *plan = *link;
-        bool held = drops < plan->held_until;
-        if (!held && keys_equal(plan->key, key)) {
+static bool is_idle(const stet_plan *plan) { return plan->arena.context->tape->drops >= plan->held_until; }
+
+// The list is in order of last use.
+static void keep_idle_plans(stet_graph *graph, int most) {
+    for (stet_plan **link = &graph->plans; *link;)
+        if (is_idle(*link) && most-- <= 0)
+            stet_plan_free(link);
+        else
+            link = &(*link)->next;
+}
+
+void stet_graph_free_idle_plans(stet_graph *graph) { keep_idle_plans(graph, 0); }
+
+// Takes an idle plan with this key out of the list, or makes one.
+static stet_plan *take_plan(stet_graph *graph, stet_plan_key key) {
+    for (stet_plan **link = &graph->plans, *plan; (plan = *link); link = &plan->next)
+        if (is_idle(plan) && keys_equal(plan->key, key)) {
             *link = plan->next;
             return plan;
         }
-        if (!held && ++idle > MOST_IDLE_PLANS)
-            stet_plan_free(link);
-        else
-            link = &plan->next;
-    }
+    keep_idle_plans(graph, MOST_IDLE_PLANS);
     return stet_plan_new(graph, key);
 }
 
@@ -121,7 +127,7 @@ stet_tensor *stet_graph_run(stet_graph *graph, stet_tensor *x) {
     }
     if (x->batched) return record_nodes(graph, x, tape);
 
-    stet_plan *plan = take_plan(graph, key_for(graph, x, tape), tape->drops);
+    stet_plan *plan = take_plan(graph, key_for(graph, x, tape));
     if (!plan) return NULL;
     plan->next = graph->plans;
     graph->plans = plan;

@@ -34,6 +34,9 @@ stet_graph *stet_graph_capture(stet_tensor *input, stet_tensor *output, const st
 // Frees the graph, but not its leaves. Drop the tape first if the graph has run since the last drop.
 void stet_graph_free(stet_graph *graph);
 
+// Frees the workspaces that no run on the tape still needs.
+void stet_graph_free_idle_plans(stet_graph *graph);
+
 // Runs the graph on a batch as one op on the tape, and returns its float32 result. From the second call with
 // the same batch size and settings, nothing is allocated. Given a stand-in, it records its nodes one by one.
 stet_tensor *stet_graph_run(stet_graph *graph, stet_tensor *x);

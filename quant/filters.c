@@ -1,0 +1,92 @@
+#include "filters.h"
+
+#include <float.h>
+#include <math.h>
+
+#include <stet/parallel.h>
+
+#define LEAST_SCALE 0x1p-60
+#define MOST_STEPS 0x1.fffp29 // 2^30, less room for the scale's own rounding
+
+static size_t array_bytes(const stet_tensor *weight) {
+    return (size_t)stet_round_up(4 * weight->shape.dims[0], STET_ALIGNMENT);
+}
+
+size_t stet_quantized_filters_bytes(const stet_tensor *weight) {
+    return 3 * array_bytes(weight) + (size_t)stet_round_up(stet_count(weight), STET_ALIGNMENT);
+}
+
+stet_quantized_filters stet_quantized_filters_in(void *memory, const stet_tensor *weight,
+                                                 stet_filter_format format) {
+    char *bytes = memory;
+    size_t size = array_bytes(weight);
+    stet_array codes = {bytes + 3 * size, weight->shape, format.grid.shifted ? STET_U8 : STET_I8,
+                        format.grid.bits < 8 ? format.grid.bits : 0};
+    return (stet_quantized_filters){codes, memory, (float *)(bytes + size), (float *)(bytes + 2 * size)};
+}
+
+typedef struct {
+    const stet_node *node;
+    const float *weights;
+    int64_t length;
+    stet_filter_format format;
+    stet_range whole;
+    const float *gains;
+    const double *biases;
+    const stet_quantized_filters *result;
+} filter_job;
+
+// Rounding at most doubles a weight. Only very long filters can come near the limit.
+static double largest_sum(const float *filter, int64_t length) {
+    double total = 0;
+    for (int64_t i = 0; length * UINT8_MAX * UINT8_MAX > (1 << 30) && i < length; i++)
+        total += fabsf(filter[i]);
+    return 2 * UINT8_MAX * total;
+}
+
+static void quantize_filter(void *argument, int64_t c, void *scratch) {
+    (void)scratch;
+    const filter_job *job = argument;
+    const stet_quantized_filters *result = job->result;
+    stet_isa isa = job->node->context->isa;
+    stet_stream filter = stet_stream_of(job->weights + c * job->length, STET_F32);
+
+    float gain = job->gains ? job->gains[c] : 1;
+    stet_range raw = job->format.per_tensor ? job->whole : stet_stream_range(isa, filter, job->length);
+    stet_range folded = gain < 0 ? (stet_range){gain * raw.high, gain * raw.low}
+                                 : (stet_range){gain * raw.low, gain * raw.high};
+    double bias = job->biases ? fabs(job->biases[c]) : 0,
+           sum = fabsf(gain) * largest_sum(filter.data, job->length);
+    if (!(fabsf(folded.low) + fabsf(folded.high) + (bias + sum) / MOST_STEPS < FLT_MAX / 2)) {
+        stet_reject(job->node, "its weights, bias or batch norm are not finite");
+        return;
+    }
+    double least_scale = fmax(fmax(bias, sum) / MOST_STEPS, LEAST_SCALE);
+
+    stet_grid grid = stet_grid_for(folded, job->format.grid, (float)least_scale);
+    grid.multiplier *= gain;
+    stet_convert(
+        isa, filter,
+        stet_stream_at(stet_grid_codes(&grid, result->codes.data, result->codes.dtype), c * job->length),
+        job->length, false);
+    bool all_zero = fabsf(grid.multiplier) * fmaxf(-raw.low, raw.high) < 0.25F;
+    result->shifts[c] = grid.affine.shift;
+    result->scales[c] = grid.affine.scale;
+    result->steps[c] = all_zero ? 1 : 1 / grid.multiplier;
+}
+
+bool stet_quantize_filters(const stet_node *node, const stet_tensor *weight, stet_filter_format format,
+                           const float *gains, const double *biases, const stet_quantized_filters *result) {
+    int64_t filters = weight->shape.dims[0];
+    filter_job job = {node,
+                      stet_floats(weight),
+                      stet_count(weight) / filters,
+                      format,
+                      format.per_tensor ? stet_tensor_range(weight) : (stet_range){0},
+                      gains,
+                      biases,
+                      result};
+    stet_parallel(node->context,
+                  (stet_job){filters, stet_count(weight) + 256 * filters, 0, quantize_filter, &job});
+    return !stet_failed(node->context);
+}

@@ -1,0 +1,285 @@
+// stet_qat_prepare records the model once more, with a wrapper in place of each group of nodes. Every call
+// site is a node, so each gets a range of its own, and a bare functional call cannot be missed.
+#include <math.h>
+#include <string.h>
+
+#include "group.h"
+#include "observer.h"
+#include "quantization.h"
+
+// One of the float graph's tensors, in the new recording.
+typedef struct {
+    stet_tensor *value;
+    stet_tensor *codes;   // made from `value` when an integer layer first reads it
+    stet_tensor *rounded; // likewise, for the textbook form
+    stet_quantizer *threshold;
+} counterpart;
+
+typedef struct {
+    stet_context *context;
+    const stet_graph *graph;
+    const stet_qat *options;
+    struct stet_quantization *result;
+    counterpart input, *nodes;
+} rewrite;
+
+static stet_tensor *call_hook(rewrite *r, stet_hook hook, stet_tensor *x) {
+    if (!hook.apply || !x) return x;
+    stet_tensor *y = hook.apply(x, hook.user);
+    if (!y || !stet_shape_equal(y->shape, x->shape))
+        stet_fail(r->context,
+                  "QAT: a quantizer or preprocessing step must return a tensor of its input's shape, %s",
+                  stet_shape_text(x->shape).text);
+    return y;
+}
+
+static stet_quantizer *new_quantizer(rewrite *r, stet_quantizer_options options, const char *owner,
+                                     const char *role) {
+    stet_quantizer *quantizer = stet_quantizer_new(r->context, options);
+    if (quantizer) quantizer->state->name = stet_arena_print(&r->result->arena, "%s.%s", owner, role);
+    return quantizer;
+}
+
+// Every op gets an output scale. Returns it, unless it is another op's, which updates it.
+static stet_quantizer *threshold_for(rewrite *r, const stet_node *node, const stet_qat *options) {
+    counterpart *own = &r->nodes[node->index];
+    const stet_node *before = node->op->shares_threshold ? node->inputs[0]->producer : NULL;
+    stet_quantizer *shared = before ? r->nodes[before->index].threshold : NULL;
+    if (!own->threshold) {
+        own->threshold = shared ? shared : stet_output_scale_observer(node);
+        if (!own->threshold)
+            own->threshold = new_quantizer(r, (stet_quantizer_options){.rate = options->moving_rate},
+                                           node->name, "threshold");
+        r->result->thresholds[r->result->threshold_count++] =
+            (stet_named_observer){node->name, own->threshold};
+    }
+    return shared ? NULL : own->threshold;
+}
+
+static stet_site *new_site(rewrite *r, const char *name) {
+    return stet_arena_copy(&r->result->arena, &(stet_site){name, .clamp = {-INFINITY, INFINITY}},
+                           sizeof(stet_site));
+}
+
+// Real numbers become codes, or in the textbook form are rounded and stay floats.
+static stet_tensor *quantize(rewrite *r, stet_tensor *x, stet_quantizer_options options, const char *owner,
+                             bool to_codes) {
+    stet_quantizer *quantizer = new_quantizer(r, options, owner, "range");
+    const char *name = owner[0] && strcmp(owner, "input") != 0
+                           ? stet_arena_print(&r->result->arena, "%s.quantize", owner)
+                           : owner;
+    if (!to_codes) return stet_named(stet_fake_quantize(x, quantizer), name);
+    stet_site *site = new_site(r, name);
+    if (!site) return NULL;
+    site->output = quantizer;
+    return stet_named(STET_APPLY(&stet_op_entry, &site, x, stet_quantizer_saved_state(quantizer)), name);
+}
+
+static counterpart *counterpart_of(rewrite *r, const stet_tensor *tensor) {
+    if (tensor == r->graph->input) return &r->input;
+    return tensor && tensor->producer ? &r->nodes[tensor->producer->index] : NULL;
+}
+
+static stet_tensor *value_of(rewrite *r, stet_tensor *tensor) {
+    counterpart *known = counterpart_of(r, tensor);
+    return known ? known->value : tensor;
+}
+
+// An operand on a grid. A constant's range is that of its present values.
+static stet_tensor *operand(rewrite *r, const stet_group *group, stet_tensor *tensor, bool as_codes) {
+    counterpart leaf = {tensor}, *known = counterpart_of(r, tensor);
+    if (!tensor) return NULL;
+    if (!known) known = &leaf;
+    stet_tensor **made = as_codes ? &known->codes : &known->rounded;
+    if (!*made && known->codes) *made = known->codes;
+    if (*made) return *made;
+
+    stet_qat options = tensor == r->graph->input ? stet_input_options(r->options) : group->options;
+    stet_quantizer_options quantizer = stet_activation_quantizer_for(&options);
+    if (!tensor->batched) quantizer.kind = STET_ABS_MAX;
+    if (as_codes && quantizer.bits > 8) quantizer.bits = 8; // its producer has been reported
+    if (!as_codes && options.activation_quantizer.apply)
+        return *made = call_hook(r, options.activation_quantizer, known->value);
+    const char *owner = tensor == r->graph->input ? "input"
+                                                  : stet_arena_print(&r->result->arena, "%s.operand",
+                                                                     group->parts[STET_PART_OP]->name);
+    return *made = owner ? quantize(r, known->value, quantizer, owner, as_codes) : NULL;
+}
+
+static bool is_weight(const stet_node *node, int input) {
+    const char *name = node->op->input_names[input];
+    return node->op->role == STET_ROLE_WEIGHTED && name && strstr(name, "weight");
+}
+
+static bool has_own_range(const stet_op *op) {
+    return op->role != STET_ROLE_SAME_RANGE && op->role != STET_ROLE_WHOLE_NUMBERS;
+}
+
+static stet_tensor *wrap_in_integers(rewrite *r, const stet_group *group) {
+    const stet_node *node = group->parts[STET_PART_OP], *norm = group->parts[STET_PART_NORM],
+                    *clamp = group->parts[STET_PART_CLAMP];
+    stet_site *site = new_site(r, node->name);
+    if (!site) return NULL;
+    stet_quantizer_options weights = stet_weight_quantizer_for(&group->options);
+    *site = (stet_site){node->name,
+                        node->op,
+                        node->options,
+                        node->input_count,
+                        norm ? norm->options : NULL,
+                        clamp ? *clamp->op->clamps_to : site->clamp,
+                        {{weights.bits, weights.shifted, weights.power_of_two, weights.rounding},
+                         weights.kind == STET_ABS_MAX}};
+
+    stet_tensor *inputs[2 * STET_MAX_INPUTS];
+    int count = 0;
+    for (; count < node->input_count; count++) {
+        stet_tensor *input = node->inputs[count];
+        inputs[count] =
+            count < stet_operand_count(node) ? operand(r, group, input, true) : value_of(r, input);
+        if (is_weight(node, count))
+            inputs[count] = call_hook(r, group->options.weight_preprocess, inputs[count]);
+    }
+    for (int i = 1; norm && i < norm->input_count; i++) inputs[count++] = value_of(r, norm->inputs[i]);
+    if (has_own_range(node->op))
+        site->output = new_quantizer(r, stet_activation_quantizer_for(&group->options), node->name, "range");
+    if (site->output) inputs[count++] = site->output->state;
+    for (int part = 0; part < STET_PARTS; part++) {
+        if (group->parts[part])
+            site->thresholds[part] = threshold_for(r, group->parts[part], &group->options);
+        if (site->thresholds[part]) inputs[count++] = site->thresholds[part]->state;
+    }
+    const stet_op *wrapper =
+        node->op->role == STET_ROLE_WEIGHTED ? stet_weighted_wrapper(node->op) : &stet_op_quantized;
+    return stet_named(stet_apply(wrapper, inputs, count, &site), node->name);
+}
+
+static stet_tensor *fake_weight(rewrite *r, const stet_qat *options, stet_tensor *weight) {
+    weight = call_hook(r, options->weight_preprocess, weight);
+    if (options->weight_quantizer.apply) return call_hook(r, options->weight_quantizer, weight);
+    return stet_fake_quantize(weight, stet_quantizer_new(r->context, stet_weight_quantizer_for(options)));
+}
+
+// A node as the float op that it is. With a group, its operands and weights are fake-quantized first.
+static stet_tensor *run_in_floats(rewrite *r, const stet_node *node, const stet_group *group) {
+    stet_tensor *inputs[STET_MAX_INPUTS];
+    for (int i = 0; i < node->input_count; i++) {
+        inputs[i] = group && i < stet_operand_count(node) ? operand(r, group, node->inputs[i], false)
+                                                          : value_of(r, node->inputs[i]);
+        if (group && is_weight(node, i)) inputs[i] = fake_weight(r, &group->options, inputs[i]);
+    }
+    return stet_reapply(node, inputs);
+}
+
+static stet_tensor *with_output_scale(rewrite *r, const stet_node *node, const stet_qat *options,
+                                      stet_tensor *y) {
+    stet_quantizer *threshold = threshold_for(r, node, options);
+    if (!threshold || stet_output_scale_observer(node)) return y;
+    return stet_named(stet_output_scale(y, threshold),
+                      stet_arena_print(&r->result->arena, "%s.output_scale", node->name));
+}
+
+// The textbook form: fake_quantize(relu(batch_norm(op(fake_quantize(x), fake_quantize(weight)))))
+static stet_tensor *wrap_in_floats(rewrite *r, const stet_group *group) {
+    const stet_qat *o = &group->options;
+    const stet_node *node = group->parts[STET_PART_OP];
+    stet_tensor *y = NULL;
+    for (int part = 0; part < STET_PARTS; part++) {
+        const stet_node *member = group->parts[part];
+        if (!member) continue;
+        y = run_in_floats(r, member, member == node && !o->skip ? group : NULL);
+        r->nodes[member->index].value = y = with_output_scale(r, member, o, y);
+    }
+    if (o->skip || !has_own_range(node->op)) return y;
+    y = call_hook(r, o->activation_preprocess, y);
+    if (o->activation_quantizer.apply) return call_hook(r, o->activation_quantizer, y);
+    return quantize(r, y, stet_activation_quantizer_for(o), node->name,
+                    !o->textbook && o->activation_bits <= 8);
+}
+
+static void note_obstacle(rewrite *r, const char *message) {
+    if (message && !r->result->obstacle) r->result->obstacle = message;
+}
+
+static void rewrite_group(rewrite *r, const stet_group *group) {
+    stet_context *cx = r->context;
+    const stet_node *node = group->parts[STET_PART_OP];
+    const char *obstacle = stet_group_obstacle(group);
+    stet_tensor *y = NULL;
+    if (obstacle || group->options.textbook) {
+        const char *message =
+            stet_arena_print(&r->result->arena, "layer '%s' (%s) has no integer form: %s", node->name,
+                             node->op->name, obstacle ? obstacle : "it is in the textbook form");
+        if (obstacle && !r->options->allow_float) stet_fail(cx, "%s", message);
+        note_obstacle(r, message);
+    } else if (!(y = wrap_in_integers(r, group)) &&
+               r->options->allow_float) { // the op itself found an obstacle
+        char message[sizeof cx->error];
+        memcpy(message, cx->error, sizeof message);
+        stet_clear_error(cx);
+        note_obstacle(r, stet_arena_print(&r->result->arena, "%s", message));
+    }
+    if (!y && !stet_failed(cx)) y = wrap_in_floats(r, group);
+
+    for (int part = 0; part < STET_PARTS; part++)
+        if (group->parts[part]) r->nodes[group->parts[part]->index].value = y;
+    counterpart *result = &r->nodes[group->last->index];
+    result->codes = y && y->dtype == STET_U8 ? y : NULL;
+    result->rounded = group->options.skip ? NULL : y;
+}
+
+static stet_graph *record_prepared(const stet_model *model, const stet_qat *options,
+                                   struct stet_quantization *result) {
+    stet_context *cx = model->context;
+    const stet_graph *graph = model->graph;
+    if (model->quantization) stet_fail(cx, "QAT: the model has been prepared already");
+    if (stet_failed(cx) || !stet_qat_options_valid(graph, options)) return NULL;
+    result->thresholds =
+        stet_arena_alloc(&result->arena, (size_t)graph->node_count * sizeof(stet_named_observer));
+    rewrite r = {cx,
+                 graph,
+                 options,
+                 result,
+                 {stet_input(cx, stet_model_input_shape(model))},
+                 stet_arena_alloc(&result->arena, (size_t)graph->node_count * sizeof(counterpart))};
+
+    stet_mode mode = stet_set_mode(cx, STET_RECORDING);
+    for (const stet_node *node = graph->nodes; node < graph->nodes + graph->node_count && !stet_failed(cx);
+         node++) {
+        if (r.nodes[node->index].value) continue; // part of an earlier group
+        if (node->output->batched) {
+            stet_group group = stet_group_at(graph, node, options);
+            rewrite_group(&r, &group);
+        } else { // computed from parameters alone, so a constant by the time of deployment
+            r.nodes[node->index].value = run_in_floats(&r, node, NULL);
+        }
+    }
+    stet_set_mode(cx, mode);
+    stet_graph *prepared =
+        stet_failed(cx) ? NULL
+                        : stet_graph_capture(r.input.value, r.nodes[graph->node_count - 1].value, graph);
+    stet_tensor_free(r.input.value);
+    return prepared;
+}
+
+bool stet_qat_check(const stet_model *model, stet_qat options) {
+    if (!model) return false;
+    stet_random random = model->context->random; // a user's quantizer may draw its parameters
+    struct stet_quantization trial = {.arena = {.context = model->context}};
+    stet_graph_free(record_prepared(model, &options, &trial));
+    stet_arena_free(&trial.arena);
+    model->context->random = random;
+    return !stet_failed(model->context);
+}
+
+bool stet_qat_prepare(stet_model *model, stet_qat options) {
+    struct stet_quantization *result = model ? stet_alloc(model->context, sizeof *result) : NULL;
+    if (!result) return false;
+    *result = (struct stet_quantization){.arena = {.context = model->context}, .source = model->graph};
+    stet_graph *prepared = record_prepared(model, &options, result);
+    if (!prepared) return false;
+    prepared->frozen = model->graph->frozen;
+    stet_graph_free_idle_plans(model->graph);
+    model->graph = prepared;
+    model->quantization = result;
+    return true;
+}

@@ -1,0 +1,253 @@
+// QAT for a linear layer or a convolution, with its batch norm and ReLU.
+//
+// The textbook computes z = conv(fake(x), fake(w)) + bias in floats. But fake(x) = s_x * (x_code - shift) and
+// fake(w) = step[c] * w_code, so
+//     z = s_x * step[c] * sum + bias[c],        sum = conv(x_code - shift, w_code)
+// and the sums come from the int8 kernels. Batch statistics, the output's range and the gradient's mask are
+// all functions of the sums. Once the batch norm is frozen,
+//     y = s_x * scale[c] * sum + folded_bias[c]
+//     y_code = rescale(sum + round(folded_bias[c] / (s_x * scale[c])), s_x * scale[c] / s_y) + y_shift
+// which is the integer layer that is deployed.
+#include <math.h>
+
+#include "integer/conv.h"
+#include "ops/batch_norm.h"
+#include "ops/weighted.h"
+#include "site.h"
+
+enum { NORM_INPUTS = STET_WEIGHTED_INPUTS, MOST_SHARES = 16, FEWEST_PIXELS_IN_A_SHARE = 24 };
+
+typedef struct {
+    stet_weighted_plan gradients;
+    const stet_conv_pass *pass;
+    int64_t rows, channels, shares;
+
+    // In the node's saved memory, from forward to backward.
+    stet_norm *norm;
+    stet_quantized_filters filters;
+    int32_t *sums;
+} weighted_site;
+
+static bool shape(stet_node *node) {
+    const stet_site *site = stet_site_of(node);
+    weighted_site *w = node->plan = stet_arena_alloc(node->arena, sizeof *w);
+    if (!w || !stet_weighted_shape(node, site->op, site->options, &w->gradients, false)) return false;
+    const stet_conv_geometry *g = &w->gradients.geometry;
+    int64_t samples = w->gradients.samples, pixels = stet_output_pixels(g);
+    w->rows = samples * pixels;
+    w->channels = g->out_channels;
+    w->shares = stet_share_count(samples, stet_groups_of(FEWEST_PIXELS_IN_A_SHARE, pixels), MOST_SHARES);
+    w->pass = stet_conv_pass_new(node->arena, g,
+                                 stet_conv_integer_format(node->context->isa, g, site->weights.grid.shifted),
+                                 stet_conv_chunk(g, stet_groups_of(samples, w->shares)));
+    node->output->dtype = STET_U8;
+    node->saved_bytes = stet_norm_bytes(w->channels) +
+                        stet_quantized_filters_bytes(node->inputs[STET_WEIGHTED_WEIGHT]) +
+                        (size_t)(w->rows * w->channels) * sizeof(int32_t);
+    return true;
+}
+
+static void lay_out_saved(const stet_node *node, weighted_site *w) {
+    const stet_site *site = stet_site_of(node);
+    const stet_tensor *weight = node->inputs[STET_WEIGHTED_WEIGHT];
+    char *filters = (char *)node->saved + stet_norm_bytes(w->channels);
+    w->norm = stet_norm_start(node->saved, w->rows, w->channels, site->clamp);
+    w->filters = stet_quantized_filters_in(filters, weight, site->weights);
+    w->sums = (int32_t *)(filters + stet_quantized_filters_bytes(weight));
+}
+
+static stet_stream input_codes(const stet_node *node) {
+    const stet_tensor *x = node->inputs[STET_WEIGHTED_X];
+    return stet_conv_codes(x->data, x->affine.shift);
+}
+
+static float input_scale(const stet_node *node) { return node->inputs[STET_WEIGHTED_X]->affine.scale; }
+
+static stet_int_conv integer_layer(const weighted_site *w) {
+    stet_shape channels = STET_SHAPE(w->channels);
+    return (stet_int_conv){w->gradients.geometry,
+                           w->filters.codes,
+                           {w->filters.scales, channels, STET_F32},
+                           {w->filters.shifts, channels, STET_I32}};
+}
+
+// Returns the folded biases in units of the input's scale. While the batch norm is live nothing is folded,
+// except that power-of-two scales depend on the gain.
+static const double *quantize_weights(const stet_node *node, const weighted_site *w,
+                                      const stet_norm_parameters *norm, const float *bias, bool live) {
+    const stet_site *site = stet_site_of(node);
+    float *gains = stet_temporary(node->context, (size_t)w->channels * sizeof(float));
+    double *biases = stet_temporary(node->context, (size_t)w->channels * sizeof(double));
+    for (int64_t c = 0; biases && c < w->channels; c++) {
+        double gain, offset;
+        stet_norm_fold(norm, c, &gain, &offset);
+        gains[c] = live && (!site->weights.grid.power_of_two || gain == 0) ? 1 : (float)gain;
+        biases[c] = (offset + gain * (bias ? bias[c] : 0)) / input_scale(node);
+    }
+    stet_quantize_filters(node, node->inputs[STET_WEIGHTED_WEIGHT], site->weights, gains,
+                          live ? NULL : biases, &w->filters);
+    return biases;
+}
+
+typedef struct {
+    const stet_node *node;
+    const stet_shared_moments *moments; // for the sums; may be NULL
+    const stet_int_conv *layer;         // for the rescale
+} forward_job;
+
+static void sum_share(void *argument, int64_t task, void *scratch) {
+    const forward_job *job = argument;
+    const weighted_site *w = job->node->plan;
+    const stet_conv_geometry *g = &w->pass->geometry;
+    stet_isa isa = job->node->context->isa;
+    stet_stream x = input_codes(job->node);
+    stet_span share = stet_share(w->gradients.samples, w->shares, task);
+    stet_conv_clear(w->pass, x.affine.shift, scratch);
+    for (int64_t first = share.first; first < share.end; first += w->pass->chunk) {
+        int64_t samples = stet_min(w->pass->chunk, share.end - first);
+        int32_t *sums = w->sums + first * stet_conv_output_size(g);
+        stet_conv_run(isa, w->pass,
+                      (stet_conv_call){stet_stream_at(x, first * stet_conv_input_size(g)), samples, sums},
+                      scratch);
+        if (job->moments)
+            stet_moments_add(isa, job->moments, task, stet_stream_of(sums, STET_I32),
+                             samples * stet_output_pixels(g));
+    }
+}
+
+static stet_moments compute_sums(const stet_node *node, const weighted_site *w, bool with_moments) {
+    stet_context *cx = node->context;
+    stet_int_conv layer = integer_layer(w);
+    stet_shared_moments moments = stet_moments_start(cx, w->shares, w->channels);
+    stet_conv_pack(cx, w->pass, stet_int_conv_filters(&layer));
+    stet_conv_start_from(cx, w->pass, NULL, input_codes(node).affine.shift);
+    stet_parallel(cx, (stet_job){w->shares, stet_weighted_work(&w->gradients), w->pass->scratch_bytes,
+                                 sum_share, &(forward_job){node, with_moments ? &moments : NULL}});
+    return stet_moments_finish(&moments);
+}
+
+// The range of gain[c] * sum + offset[c] follows from each channel's least and greatest sum.
+static stet_range range_of(stet_moments sums, int64_t channels, const float *gain, const float *offset) {
+    stet_range range = {INFINITY, -INFINITY};
+    for (int64_t c = 0; c < channels; c++) {
+        float a = fmaf(gain[c], sums.low[c], offset ? offset[c] : 0),
+              b = fmaf(gain[c], sums.high[c], offset ? offset[c] : 0);
+        range = stet_range_union(range, a < b ? (stet_range){a, b} : (stet_range){b, a});
+    }
+    return range;
+}
+
+static void rescale_share(void *argument, int64_t task, void *scratch) {
+    (void)scratch;
+    const forward_job *job = argument;
+    const weighted_site *w = job->node->plan;
+    const stet_tensor *y = job->node->output;
+    stet_span rows = stet_share(w->rows, w->shares, task);
+    stet_int_conv_rescale(y->context->isa, job->layer, w->sums + rows.first * w->channels,
+                          rows.end - rows.first, y->affine, (uint8_t *)y->data + rows.first * w->channels);
+}
+
+static void rescale_as_deployed(const stet_node *node, const weighted_site *w, const double *biases) {
+    stet_context *cx = node->context;
+    stet_int_conv conv = integer_layer(w);
+    int32_t *bias = stet_array_start(&conv.bias, STET_SHAPE(w->channels), STET_I32, &cx->temporary);
+    int32_t *multipliers =
+        stet_array_start(&conv.multipliers, STET_SHAPE(w->channels), STET_I32, &cx->temporary);
+    int32_t *right_shifts =
+        stet_array_start(&conv.right_shifts, STET_SHAPE(w->channels), STET_I32, &cx->temporary);
+    if (stet_failed(cx)) return;
+    for (int64_t c = 0; c < w->channels; c++) {
+        double scale = w->filters.scales[c];
+        stet_rescale rescale = stet_rescale_for(input_scale(node) * scale / node->output->affine.scale);
+        bias[c] = (int32_t)lrint(biases[c] / scale);
+        multipliers[c] = rescale.multiplier;
+        right_shifts[c] = rescale.right_shift;
+    }
+    stet_parallel(cx, (stet_job){w->shares, w->rows * w->channels, 0, rescale_share,
+                                 &(forward_job){node, .layer = &conv}});
+
+    stet_int_layer layer = stet_site_layer(node, 1);
+    layer.op = &stet_int_op_conv;
+    layer.settings = &conv;
+    stet_site_publish(node, &layer);
+}
+
+static void forward(stet_node *node) {
+    stet_context *cx = node->context;
+    const stet_site *site = stet_site_of(node);
+    weighted_site *w = node->plan;
+    lay_out_saved(node, w);
+    bool live =
+        site->norm_options && (node->mode & STET_LIVE_STATISTICS) && stet_batch_norm_has_rows(node, w->rows);
+    bool watching = stet_site_is_watching(node);
+    stet_norm_parameters norm =
+        site->norm_options ? stet_batch_norm_parameters(site->norm_options, node->inputs + NORM_INPUTS)
+                           : (stet_norm_parameters){0};
+    const float *bias = stet_floats(node->inputs[STET_WEIGHTED_BIAS]);
+
+    const double *folded_biases = quantize_weights(node, w, &norm, bias, live);
+    stet_moments sums = compute_sums(node, w, live || watching);
+    float *units = stet_temporary(cx, (size_t)w->channels * sizeof(float));
+    if (!units) return;
+    for (int64_t c = 0; c < w->channels; c++) units[c] = input_scale(node) * w->filters.steps[c];
+    stet_norm_settle(w->norm, &norm, live ? &sums : NULL, units, bias);
+
+    stet_channel_map *y = &w->norm->map;
+    if (watching)
+        stet_site_observe(node, range_of(sums, w->channels, units, bias),
+                          range_of(sums, w->channels, y->gain, y->offset));
+    y->band = stet_site_set_output(node);
+    if (live)
+        stet_norm_apply(cx, w->norm, stet_stream_of(w->sums, STET_I32), stet_values(node->output));
+    else
+        rescale_as_deployed(node, w, folded_biases);
+}
+
+typedef struct {
+    const stet_node *node;
+    stet_channel_slopes slopes;
+} gradient_source;
+
+static void output_gradient(const void *argument, int64_t first, int64_t samples, stet_stream to) {
+    const gradient_source *source = argument;
+    const stet_node *node = source->node;
+    const weighted_site *w = node->plan;
+    int64_t pixels = stet_output_pixels(&w->pass->geometry);
+    stet_norm_pass(node->context->isa, w->norm, source->slopes, stet_stream_of(w->sums, STET_I32),
+                   stet_values(node->output->gradient),
+                   (stet_span){first * pixels, (first + samples) * pixels}, (stet_sink){to});
+}
+
+// With d = dz * step[c], both products take the codes as they are, and 8-bit codes are exact even in
+// bfloat16:
+//     dx = conv^T(d, w_code)        dweight[c] = s_x / step[c] * sum of d * (x_code - shift)
+static void backward(stet_node *node) {
+    const weighted_site *w = node->plan;
+    stet_norm_sinks sinks = {.dbias = stet_gradient_sink(node->inputs[STET_WEIGHTED_BIAS])};
+    if (stet_site_of(node)->norm_options) {
+        sinks.dgamma = stet_gradient_sink(node->inputs[NORM_INPUTS + STET_NORM_GAMMA]);
+        sinks.dbeta = stet_gradient_sink(node->inputs[NORM_INPUTS + STET_NORM_BETA]);
+    }
+    stet_channel_slopes slopes = stet_norm_backward(node->context, w->norm, stet_stream_of(w->sums, STET_I32),
+                                                    stet_values(node->output->gradient), sinks);
+    float *dweight_gain = stet_temporary(node->context, (size_t)w->channels * sizeof(float));
+    if (!dweight_gain) return;
+    for (int64_t c = 0; c < w->channels; c++) {
+        float step = w->filters.steps[c];
+        slopes.of_gradient[c] *= step;
+        slopes.of_input[c] *= step;
+        slopes.constant[c] *= step;
+        dweight_gain[c] = input_scale(node) / step;
+    }
+    stet_int_conv layer = integer_layer(w);
+    stet_weighted_backward_into(node, &w->gradients,
+                                (stet_weighted_gradients){input_codes(node), stet_int_conv_filters(&layer),
+                                                          output_gradient, &(gradient_source){node, slopes},
+                                                          .dweight_gain = dweight_gain});
+}
+
+const stet_op stet_op_quantized_weighted = {.name = "quantized weighted op",
+                                            .options_size = sizeof(stet_site *),
+                                            .shape = shape,
+                                            .forward_node = forward,
+                                            .backward_node = backward};
