@@ -22,7 +22,8 @@ static inline int64_t stet_rescaled(int64_t sum, stet_rescale rescale) {
 // The code for a number of steps from real zero.
 static inline uint8_t stet_saturate(int64_t steps, int32_t shift, int32_t low, int32_t high) {
     int64_t code = steps + shift;
-    return (uint8_t)(code < low ? low : code > high ? high : code);
+    code = code < low ? low : code; // in two steps, which compilers turn into a maximum and a minimum
+    return (uint8_t)(code > high ? high : code);
 }
 
 #endif
