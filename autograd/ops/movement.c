@@ -63,8 +63,6 @@ static bool gather_rule(const stet_node *node, stet_rearrangement *plan) {
 static bool pad_axis(const stet_node *node, stet_rearrangement *plan, int axis, int before, int after) {
     stet_pad_mode mode = ((const stet_pad *)node->options)->mode;
     int64_t size = plan->shape.dims[axis], count = size + before + after;
-    if (before < 0 || after < 0)
-        return stet_reject(node, "padding of %d and %d must not be negative", before, after);
     if (mode == STET_PAD_REFLECT && stet_max(before, after) >= size)
         return stet_reject(node, "reflected padding of %d and %d must be less than the size, %" PRId64,
                            before, after, size);
@@ -84,10 +82,18 @@ static bool pad_rule(const stet_node *node, stet_rearrangement *plan) {
     if (plan->shape.rank != 4) return stet_reject(node, "the input must be [batch, height, width, channels]");
     if ((unsigned)pad->mode > STET_PAD_EDGE)
         return stet_reject(node, "there is no padding mode %d", (int)pad->mode);
+    stet_padding by = pad->padding;
+    if (by.top < 0 || by.bottom < 0 || by.left < 0 || by.right < 0)
+        return stet_reject(node, "padding of {%d, %d, %d, %d} must not be negative", by.top, by.bottom,
+                           by.left, by.right);
+    stet_shape padded = plan->shape;
+    padded.dims[1] += (int64_t)by.top + by.bottom;
+    padded.dims[2] += (int64_t)by.left + by.right;
+    if (!stet_shape_valid(padded))
+        return stet_reject(node, "a result of shape %s is too large", stet_shape_text(padded).text);
     plan->has_gaps = pad->mode == STET_PAD_CONSTANT;
     plan->fill = plan->has_gaps ? pad->value : 0;
-    return pad_axis(node, plan, 1, pad->padding.top, pad->padding.bottom) &&
-           pad_axis(node, plan, 2, pad->padding.left, pad->padding.right);
+    return pad_axis(node, plan, 1, by.top, by.bottom) && pad_axis(node, plan, 2, by.left, by.right);
 }
 
 typedef struct {

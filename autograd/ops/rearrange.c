@@ -10,9 +10,8 @@
 int32_t *stet_index_axis(const stet_node *node, stet_rearrangement *plan, int axis, int64_t count) {
     int64_t size = plan->shape.dims[axis];
     plan->shape.dims[axis] = plan->view.axes[axis].count = count;
-    if (stet_max(size, count) > INT32_MAX || !stet_shape_valid(plan->shape)) {
-        stet_reject(node, "axis %d would have size %" PRId64 ", which makes the result empty or too large",
-                    axis, count);
+    if (stet_max(size, count) > INT32_MAX) {
+        stet_reject(node, "a side of 2^31 or more is too large");
         return NULL;
     }
     int32_t *indices = stet_arena_take(plan->arena, (size_t)count * sizeof(int32_t));

@@ -1,18 +1,23 @@
 #include "float/argmax.h"
 #include "kernels/element.h"
 
-enum { STRIP = 256, LONG_ROW = 32 };
+enum { STRIP = 256, LONG_ROW = 32, INFINITY_BITS = 0x7f800000 };
 
 // An integer that orders as the float does, so that the compiler may reorder a search for the largest.
 STET_INLINE int32_t rank_of(float value) {
     uint32_t bits = (stet_float_bits){value}.bits;
     int32_t size = (int32_t)(bits & INT32_MAX);
-    return size > 0x7f800000 ? INT32_MAX : bits >> 31 ? -size : size;
+    int32_t negative = size > INFINITY_BITS ? 0 : (int32_t)bits >> 31; // all ones, or none
+    size = size > INFINITY_BITS ? INFINITY_BITS + 1 : size;
+    return (size ^ negative) - negative;
 }
 
 static float along_row(const float *x, int32_t length) {
     int32_t most = INT32_MIN, first = length;
-    for (int32_t i = 0; i < length; i++) most = rank_of(x[i]) > most ? rank_of(x[i]) : most;
+    for (int32_t i = 0; i < length; i++) {
+        int32_t rank = rank_of(x[i]);
+        most = rank > most ? rank : most;
+    }
     for (int32_t i = 0; i < length; i++) {
         int32_t candidate = i | (rank_of(x[i]) == most ? 0 : INT32_MAX);
         first = candidate < first ? candidate : first;

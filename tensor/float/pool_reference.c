@@ -13,18 +13,15 @@ static int64_t index_of_maximum(const stet_pooling *pool, stet_window window, in
     return best;
 }
 
-static float reduce(const stet_pooling *pool, stet_window window, int32_t channel) {
-    if (!pool->average) return stet_read_element(&pool->x, index_of_maximum(pool, window, channel));
-    double sum = 0;
-    STET_FOR_EACH_PIXEL(at, window, &pool->windows) sum += stet_read_element(&pool->x, at + channel);
-    return (float)(sum / stet_pooling_divisor(pool, window));
-}
-
-static void forward(const stet_pooling *pool) {
-    STET_FOR_EACH_WINDOW(window, &pool->windows, pool->images, {
-        for (int32_t c = 0; c < pool->windows.channels; c++)
-            stet_write_element(&pool->y, window.output + c, reduce(pool, window, c));
-    })
+static void reduce(const stet_pooling *pool, stet_window window, int32_t channel) {
+    double result = 0;
+    if (pool->average) {
+        STET_FOR_EACH_PIXEL(at, window, &pool->windows) result += stet_read_element(&pool->x, at + channel);
+        result /= stet_pooling_divisor(pool, window);
+    } else {
+        result = stet_read_element(&pool->x, index_of_maximum(pool, window, channel));
+    }
+    stet_write_element(&pool->y, window.output + channel, (float)result);
 }
 
 static void spread(const stet_pooling *pool, stet_window window, int32_t channel) {
@@ -38,11 +35,16 @@ static void spread(const stet_pooling *pool, stet_window window, int32_t channel
     }
 }
 
-static void backward(const stet_pooling *pool){STET_FOR_EACH_WINDOW(window, &pool->windows, pool->images,
-                                                                    {
-                                                                        for (int32_t c = 0;
-                                                                             c < pool->windows.channels; c++)
-                                                                            spread(pool, window, c);
-                                                                    })}
+STET_INLINE void each_result(const stet_pooling *pool,
+                             void (*visit)(const stet_pooling *, stet_window, int32_t)) {
+    for (stet_strip strip = {0}; stet_next_strip(&pool->windows, pool->images, &strip);)
+        for (int64_t i = 0; i < strip.count; i++)
+            for (int32_t c = 0; c < pool->windows.channels; c++)
+                visit(pool, stet_strip_window(&pool->windows, &strip, i), c);
+}
+
+static void forward(const stet_pooling *pool) { each_result(pool, reduce); }
+
+static void backward(const stet_pooling *pool) { each_result(pool, spread); }
 
 STET_DEFINE_KERNELS(stet_pool_kernels) = {forward, backward};

@@ -1,4 +1,5 @@
-// Each window is reduced in registers, n channels at a time.
+// Windows are reduced in registers. A tile of several vectors, which belong to neighbouring windows or to
+// neighbouring channels, shares one walk over the pixels.
 #include <math.h>
 
 #include "float/pool.h"
@@ -6,126 +7,237 @@
 
 typedef enum { MAX_FORWARD, MAX_BACKWARD, AVERAGE_FORWARD, AVERAGE_BACKWARD } pool_pass;
 
-// A sum in two levels, so that a long one keeps its accuracy.
+enum { WIDEST_TILE = 4, TERMS_IN_A_PARTIAL_SUM = 512 }; // a long sum has two levels, to keep its accuracy
+
+// Constants that give the usual cases loops with no branch in them. Other dtypes take a call for each vector.
+#define ANY_DTYPE STET_DTYPE_COUNT
 typedef struct {
-    vf total, recent;
-    int terms;
-} long_sum;
+    pool_pass pass;
+    stet_dtype input, others;
+} pool_form;
 
-STET_INLINE void add_term(long_sum *sum, vf term) {
-    sum->recent += term;
-    if (__builtin_expect(++sum->terms == 512, 0)) *sum = (long_sum){.total = sum->total + sum->recent};
+typedef struct {
+    pool_form form;
+    stet_window window;              // of the first vector
+    int64_t input_step, output_step; // to the next
+    int vectors, lanes;
+} pool_tile;
+
+#define EACH_VECTOR(k, tile) UNROLL for (int k = 0; (k) < (tile).vectors; (k)++)
+
+__attribute__((noinline)) static vf read_any(const stet_stream *from, int64_t i, int n) {
+    return vf_read(from, i, n);
 }
 
-STET_INLINE void give(const stet_sink *dx, int64_t i, int n, vf gradient) {
-    vf_write(&dx->stream, i, n, dx->accumulate ? gradient + vf_read(&dx->stream, i, n) : gradient);
+__attribute__((noinline)) static void write_any(const stet_stream *to, int64_t i, int n, vf value) {
+    vf_write(to, i, n, value);
 }
 
-STET_INLINE void max_forward(const stet_pooling *pool, stet_window window, int64_t c, int n) {
-    vf most = vf_all(-INFINITY);
-    STET_FOR_EACH_PIXEL(at, window, &pool->windows) {
-        vf value = vf_read(&pool->x, at + c, n);
-        most = vf_select(vf_is_number(value), vf_max(value, most), value);
+// As STET_U8, codes stand for themselves, which is enough to compare them.
+STET_INLINE vf read_as(stet_dtype dtype, const stet_stream *from, int64_t i, int n) {
+    if (dtype == STET_F32) return vf_load((const float *)from->data + i, n);
+    if (dtype == STET_BF16) return (vf)((vu)vi_load_i16((const uint16_t *)from->data + i, n) << 16);
+    return dtype == STET_U8 ? vf_from_vi(vi_load_u8((const uint8_t *)from->data + i, n))
+                            : read_any(from, i, n);
+}
+
+STET_INLINE void write_as(stet_dtype dtype, const stet_stream *to, int64_t i, int n, vf value) {
+    if (dtype == STET_F32)
+        vf_store((float *)to->data + i, n, value);
+    else if (dtype == STET_BF16)
+        vi_store_16((uint16_t *)to->data + i, n, vi_bf16_of(value));
+    else
+        write_any(to, i, n, value);
+}
+
+STET_INLINE vf read_input(const stet_pooling *pool, pool_tile tile, int64_t at, int k) {
+    return read_as(tile.form.input, &pool->x, at + k * tile.input_step, tile.lanes);
+}
+
+STET_INLINE vf read_result(const stet_pooling *pool, pool_tile tile, int k) {
+    return read_as(tile.form.others, &pool->y, tile.window.output + k * tile.output_step, tile.lanes);
+}
+
+STET_INLINE void write_result(const stet_pooling *pool, pool_tile tile, int k, vf result) {
+    write_as(tile.form.others, &pool->y, tile.window.output + k * tile.output_step, tile.lanes, result);
+}
+
+STET_INLINE void give(const stet_pooling *pool, stet_dtype dtype, int64_t i, int n, vf gradient) {
+    if (pool->dx.accumulate) gradient += read_as(dtype, &pool->dx.stream, i, n);
+    write_as(dtype, &pool->dx.stream, i, n, gradient);
+}
+
+STET_INLINE void max_forward(const stet_pooling *pool, pool_tile tile) {
+    vf most[WIDEST_TILE];
+    EACH_VECTOR(k, tile) most[k] = vf_all(-INFINITY);
+    STET_FOR_EACH_PIXEL(at, tile.window, &pool->windows) {
+        EACH_VECTOR(k, tile) {
+            vf value = read_input(pool, tile, at, k);
+            most[k] = vf_select(vf_is_number(value), vf_max(value, most[k]), value);
+        }
     }
-    vf_write(&pool->y, window.output + c, n, most);
+    EACH_VECTOR(k, tile) write_result(pool, tile, k, most[k]);
 }
 
 // For each channel, the number of the pixel that holds the maximum.
-STET_INLINE vi find_maximum(const stet_pooling *pool, stet_window window, int64_t c, int n) {
-    vf most = vf_all(-INFINITY);
-    vi best = vi_all(0), pixel = vi_all(0);
-    STET_FOR_EACH_PIXEL(at, window, &pool->windows) {
-        vf value = vf_read(&pool->x, at + c, n);
-        vmask wins = vf_less(most, value);
-        if (stet_dtype_is_float(pool->x.dtype)) wins |= ~vf_is_number(value);
-        most = vf_select(wins, value, most);
-        best = (vi)vf_select(wins, (vf)pixel, (vf)best);
+STET_INLINE void find_maxima(const stet_pooling *pool, pool_tile tile, vi best[WIDEST_TILE]) {
+    vf most[WIDEST_TILE];
+    vi pixel = vi_all(0);
+    EACH_VECTOR(k, tile) {
+        most[k] = vf_all(-INFINITY);
+        best[k] = pixel;
+    }
+    STET_FOR_EACH_PIXEL(at, tile.window, &pool->windows) {
+        EACH_VECTOR(k, tile) {
+            vf value = read_input(pool, tile, at, k);
+            vmask wins = vf_less(most[k], value);
+            if (tile.form.input != STET_U8) wins |= ~vf_is_number(value);
+            most[k] = vf_select(wins, value, most[k]);
+            best[k] = (vi)vf_select(wins, (vf)pixel, (vf)best[k]);
+        }
         pixel += 1;
     }
-    return best;
 }
 
-STET_INLINE void max_backward(const stet_pooling *pool, stet_window window, int64_t c, int n) {
-    vi best = find_maximum(pool, window, c, n), dy = (vi)vf_read(&pool->y, window.output + c, n);
+STET_INLINE void max_backward(const stet_pooling *pool, pool_tile tile) {
+    vi best[WIDEST_TILE], dy[WIDEST_TILE], pixel = vi_all(0);
+    find_maxima(pool, tile, best);
+    EACH_VECTOR(k, tile) dy[k] = (vi)read_result(pool, tile, k);
     // A bfloat16 that only moves needs no rounding.
-    bool moves = !pool->dx.accumulate && pool->y.dtype == STET_BF16 && pool->dx.stream.dtype == STET_BF16;
-    STET_FOR_EACH_PIXEL(at, window, &pool->windows) {
-        vi dx = (best == 0) & dy;
-        if (moves)
-            vi_store_16((uint16_t *)pool->dx.stream.data + at + c, n, dx >> 16);
-        else
-            give(&pool->dx, at + c, n, (vf)dx);
-        best -= 1;
+    bool moves = !pool->dx.accumulate && tile.form.others == STET_BF16;
+    STET_FOR_EACH_PIXEL(at, tile.window, &pool->windows) {
+        EACH_VECTOR(k, tile) {
+            int64_t i = at + k * tile.input_step;
+            if (moves)
+                vi_store_16((uint16_t *)pool->dx.stream.data + i, tile.lanes,
+                            (best[k] == pixel) & dy[k] >> 16);
+            else
+                give(pool, tile.form.others, i, tile.lanes, (vf)((best[k] == pixel) & dy[k]));
+        }
+        pixel += 1;
     }
 }
 
-STET_INLINE void average_forward(const stet_pooling *pool, stet_window window, int64_t c, int n) {
-    long_sum sum = {0};
-    STET_FOR_EACH_PIXEL(at, window, &pool->windows) add_term(&sum, vf_read(&pool->x, at + c, n));
-    vf_write(&pool->y, window.output + c, n, (sum.total + sum.recent) / stet_pooling_divisor(pool, window));
+STET_INLINE void average_forward(const stet_pooling *pool, pool_tile tile) {
+    vf total[WIDEST_TILE], partial[WIDEST_TILE];
+    int terms = 0;
+    EACH_VECTOR(k, tile) total[k] = partial[k] = vf_all(0);
+    STET_FOR_EACH_PIXEL(at, tile.window, &pool->windows) {
+        EACH_VECTOR(k, tile) partial[k] += read_input(pool, tile, at, k);
+        if (__builtin_expect(++terms < TERMS_IN_A_PARTIAL_SUM, 1)) continue;
+        terms = 0;
+        EACH_VECTOR(k, tile) {
+            total[k] += partial[k];
+            partial[k] = vf_all(0);
+        }
+    }
+    EACH_VECTOR(k, tile)
+    write_result(pool, tile, k, (total[k] + partial[k]) / stet_pooling_divisor(pool, tile.window));
 }
 
-STET_INLINE void average_backward(const stet_pooling *pool, stet_window window, int64_t c, int n) {
-    vf dx = vf_read(&pool->y, window.output + c, n) / stet_pooling_divisor(pool, window);
-    STET_FOR_EACH_PIXEL(at, window, &pool->windows) give(&pool->dx, at + c, n, dx);
+STET_INLINE void average_backward(const stet_pooling *pool, pool_tile tile) {
+    vf dx[WIDEST_TILE];
+    EACH_VECTOR(k, tile) dx[k] = read_result(pool, tile, k) / stet_pooling_divisor(pool, tile.window);
+    STET_FOR_EACH_PIXEL(at, tile.window, &pool->windows) {
+        EACH_VECTOR(k, tile) give(pool, tile.form.others, at + k * tile.input_step, tile.lanes, dx[k]);
+    }
 }
 
-STET_INLINE void each_window(const stet_pooling *pool, pool_pass pass){
-    STET_FOR_EACH_WINDOW(window, &pool->windows, pool->images,
-                         {
-                             FOR_EACH_VECTOR(c, n, pool->windows.channels, {
-                                 if (pass == MAX_FORWARD) max_forward(pool, window, c, n);
-                                 if (pass == MAX_BACKWARD) max_backward(pool, window, c, n);
-                                 if (pass == AVERAGE_FORWARD) average_forward(pool, window, c, n);
-                                 if (pass == AVERAGE_BACKWARD) average_backward(pool, window, c, n);
-                             });
-                         })}
+// Works through the whole tiles among `count` vectors, from number `first` on.
+STET_INLINE void run_tiles(const stet_pooling *pool, pool_tile line, int64_t first, int64_t count,
+                           int vectors) {
+    for (int64_t i = first; i + vectors <= count; i += vectors) {
+        pool_tile tile = line;
+        tile.vectors = vectors;
+        tile.window.input += i * line.input_step;
+        tile.window.output += i * line.output_step;
+        if (line.form.pass == MAX_FORWARD) max_forward(pool, tile);
+        if (line.form.pass == MAX_BACKWARD) max_backward(pool, tile);
+        if (line.form.pass == AVERAGE_FORWARD) average_forward(pool, tile);
+        if (line.form.pass == AVERAGE_BACKWARD) average_backward(pool, tile);
+    }
+}
+
+// `count` vectors, from a channel of one window on.
+STET_INLINE void run_line(const stet_pooling *pool, pool_tile line, int64_t channel, int64_t count) {
+    int64_t tiled = line.form.others == ANY_DTYPE ? 0 : count - count % WIDEST_TILE;
+    line.window.input += channel;
+    line.window.output += channel;
+    run_tiles(pool, line, 0, tiled, WIDEST_TILE);
+    run_tiles(pool, line, tiled, count, 1);
+}
+
+// Lines run across the channels if those fill a tile, and otherwise along the strip.
+STET_INLINE void run_strip(const stet_pooling *pool, pool_form form, const stet_strip *strip) {
+    int64_t channels = pool->windows.channels, whole = channels / LANES;
+    bool across = whole >= WIDEST_TILE;
+    for (int64_t i = 0; i < (across ? strip->count : whole); i++) {
+        pool_tile line = {form, stet_strip_window(&pool->windows, strip, across ? i : 0),
+                          across ? LANES : strip->step, across ? LANES : channels, .lanes = LANES};
+        run_line(pool, line, across ? 0 : i * LANES, across ? whole : strip->count);
+    }
+    pool_tile rest = {form, strip->first, strip->step, channels, .lanes = (int)(channels & (LANES - 1))};
+    if (rest.lanes) run_line(pool, rest, whole * LANES, strip->count);
+}
+
+// Each round adds the two halves, and spreads the result over all lanes.
+STET_INLINE vf sum_of_lanes(vf sum) {
+    UNROLL for (int round = 1; round < LANES; round *= 2) {
+        vi halves[2];
+        vi_zip((vi)sum, (vi)sum, halves);
+        sum = (vf)halves[0] + (vf)halves[1];
+    }
+    return sum;
+}
 
 // With one channel, the lanes run along a window's rows.
-STET_INLINE void average_rows(const stet_pooling *pool, stet_window window, pool_pass pass) {
-    float divisor = stet_pooling_divisor(pool, window), total = 0;
-    vf dx = vf_all(pass == AVERAGE_BACKWARD ? vf_read(&pool->y, window.output, 1)[0] / divisor : 0);
-    long_sum sum = {0};
-    for (int64_t row = 0, at = window.input; row < window.height; row++, at += pool->windows.columns.size)
-        FOR_EACH_VECTOR(i, n, window.width, {
-            if (pass == AVERAGE_BACKWARD)
-                give(&pool->dx, at + i, n, dx);
-            else
-                add_term(&sum, vf_first(vf_read(&pool->x, at + i, n), n, vf_all(0)));
-        });
-    if (pass == AVERAGE_BACKWARD) return;
-    for (int lane = 0; lane < LANES; lane++) total += (sum.total + sum.recent)[lane];
-    vf_write(&pool->y, window.output, 1, vf_all(total / divisor));
+STET_INLINE void average_rows(const stet_pooling *pool, pool_form form, stet_window window) {
+    bool backward = form.pass == AVERAGE_BACKWARD;
+    enum { PART = TERMS_IN_A_PARTIAL_SUM * LANES };
+    float divisor = stet_pooling_divisor(pool, window);
+    vf total = vf_all(0),
+       dx = vf_all(backward ? read_as(form.others, &pool->y, window.output, 1)[0] / divisor : 0);
+    for (int64_t row = 0; row < window.height; row++)
+        for (int64_t column = 0; column < window.width; column += PART) {
+            int64_t at = window.input + row * pool->windows.columns.size + column;
+            vf partial = vf_all(0);
+            FOR_EACH_VECTOR(i, n, stet_min(PART, window.width - column), {
+                if (backward)
+                    give(pool, form.others, at + i, n, dx);
+                else
+                    partial += vf_first(read_as(form.input, &pool->x, at + i, n), n, vf_all(0));
+            });
+            total += partial;
+        }
+    if (!backward) write_as(form.others, &pool->y, window.output, 1, sum_of_lanes(total) / divisor);
 }
 
-// The dtypes are passed as constants, so that the usual ones get loops with no branch in them.
-STET_INLINE void run_as(stet_pooling pool, pool_pass pass, stet_dtype x, stet_dtype y, stet_dtype dx) {
-    pool.x.dtype = x;
-    pool.y.dtype = y;
-    pool.dx.stream.dtype = dx;
-    if (pass == MAX_BACKWARD) pool.x.affine = (stet_affine){.scale = 1}; // codes compare as their values do
-    if (pass >= AVERAGE_FORWARD && pool.windows.channels == 1 && pool.windows.columns.kernel >= LANES / 2) {
-        STET_FOR_EACH_WINDOW(window, &pool.windows, pool.images, average_rows(&pool, window, pass);)
-    } else {
-        each_window(&pool, pass);
+STET_INLINE void run_as(const stet_pooling *given, pool_form form) {
+    const stet_pooling copy = *given,
+                       *pool = form.others == ANY_DTYPE ? given : &copy; // which no store can alias
+    for (stet_strip strip = {0}; stet_next_strip(&pool->windows, pool->images, &strip);) {
+        if (form.pass < AVERAGE_FORWARD || pool->windows.channels > 1 || strip.first.width < LANES / 2)
+            run_strip(pool, form, &strip);
+        else
+            for (int64_t i = 0; i < strip.count; i++)
+                average_rows(pool, form, stet_strip_window(&pool->windows, &strip, i));
     }
 }
 
 STET_INLINE void run(const stet_pooling *pool, pool_pass pass) {
     stet_dtype y = pool->y.dtype, x = pass == AVERAGE_BACKWARD ? y : pool->x.dtype;
-    stet_dtype dx = pass == MAX_FORWARD || pass == AVERAGE_FORWARD ? y : pool->dx.stream.dtype;
-    bool single = y == STET_F32 && dx == y, half = y == STET_BF16 && dx == y;
+    stet_dtype others = pool->dx.stream.data && pool->dx.stream.dtype != y ? ANY_DTYPE : y;
     bool codes = pass == MAX_BACKWARD && x == STET_U8;
-    if (single && x == y)
-        run_as(*pool, pass, STET_F32, STET_F32, STET_F32);
-    else if (half && x == y)
-        run_as(*pool, pass, STET_BF16, STET_BF16, STET_BF16);
-    else if (single && codes)
-        run_as(*pool, pass, STET_U8, STET_F32, STET_F32);
-    else if (half && codes)
-        run_as(*pool, pass, STET_U8, STET_BF16, STET_BF16);
+    if (others == STET_F32 && x == y)
+        run_as(pool, (pool_form){pass, STET_F32, STET_F32});
+    else if (others == STET_BF16 && x == y)
+        run_as(pool, (pool_form){pass, STET_BF16, STET_BF16});
+    else if (others == STET_F32 && codes)
+        run_as(pool, (pool_form){pass, STET_U8, STET_F32});
+    else if (others == STET_BF16 && codes)
+        run_as(pool, (pool_form){pass, STET_U8, STET_BF16});
     else
-        run_as(*pool, pass, x, y, dx);
+        run_as(pool, (pool_form){pass, ANY_DTYPE, ANY_DTYPE});
 }
 
 static void forward(const stet_pooling *pool) {

@@ -1,38 +1,53 @@
-// Each function works on one block of channels in one image; x and y point to the block's first channel.
+// A block_ function works on `width` channels; x and y point to the first of them.
 #include "integer/block.h"
 #include "integer/pool.h"
 
-STET_INLINE void block_maximum(const stet_windows *all, const uint8_t *restrict x, uint8_t *restrict y,
-                               int width){
-    STET_FOR_EACH_WINDOW(window, all, 1,
-                         {
-                             uint8_t most[STET_WIDEST_BLOCK];
-                             STET_FOR_EACH_LANE(c, width) most[c] = x[window.input + c];
-                             STET_FOR_EACH_PIXEL(at, window, all) {
-                                 STET_FOR_EACH_LANE(c, width)
-                                 most[c] = x[at + c] > most[c] ? x[at + c] : most[c];
-                             }
-                             STET_FOR_EACH_LANE(c, width) y[window.output + c] = most[c];
-                         })}
+enum { WIDEST_TILE = 4 };
 
-STET_INLINE void block_average(const stet_windows *all, stet_averaging how, const uint8_t *restrict x,
-                               uint8_t *restrict y, int width){STET_FOR_EACH_WINDOW(
-    window, all, 1,
-    {
+#define EACH_WINDOW(k, tile) _Pragma("GCC unroll 4") for (int64_t k = 0; (k) < (tile); (k)++)
+
+// `tile` windows at a time share one walk over the pixels. The last tile may overlap the one before it.
+STET_INLINE void block_maximum(const stet_windows *all, const stet_strip *strip, const uint8_t *restrict x,
+                               uint8_t *restrict y, int width, int tile) {
+    for (int64_t i = 0; i < strip->count; i += tile) {
+        stet_window window =
+            stet_strip_window(all, strip, i + tile <= strip->count ? i : strip->count - tile);
+        uint8_t most[WIDEST_TILE][STET_WIDEST_BLOCK];
+        EACH_WINDOW(k, tile) {
+            STET_FOR_EACH_LANE(c, width) most[k][c] = x[window.input + k * strip->step + c];
+        }
+        STET_FOR_EACH_PIXEL(at, window, all) {
+            EACH_WINDOW(k, tile) {
+                const uint8_t *pixel = x + at + k * strip->step;
+                STET_FOR_EACH_LANE(c, width) most[k][c] = pixel[c] > most[k][c] ? pixel[c] : most[k][c];
+            }
+        }
+        EACH_WINDOW(k, tile) {
+            STET_FOR_EACH_LANE(c, width) y[window.output + k * all->channels + c] = most[k][c];
+        }
+    }
+}
+
+STET_INLINE void block_average(const stet_windows *all, const stet_strip *strip, stet_averaging how,
+                               const uint8_t *restrict x, uint8_t *restrict y, int width) {
+    stet_window first = strip->first;
+    stet_rescale rescale =
+        how.rescales[(first.height - how.least_height) * how.widths + first.width - how.least_width];
+    for (int64_t i = 0; i < strip->count; i++) {
+        stet_window window = stet_strip_window(all, strip, i);
         int32_t sums[STET_WIDEST_BLOCK];
         STET_FOR_EACH_LANE(c, width) sums[c] = -how.input_shift * window.height * window.width;
         STET_FOR_EACH_PIXEL(at, window, all) { STET_FOR_EACH_LANE(c, width) sums[c] += x[at + c]; }
-        stet_rescale rescale =
-            how.rescales[(window.height - how.least_height) * how.widths + window.width - how.least_width];
         STET_FOR_EACH_LANE(c, width) {
             y[window.output + c] =
                 stet_saturate(stet_rescaled(sums[c], rescale), how.output_shift, how.low, how.high);
         }
-    })}
+    }
+}
 
 // The largest of code * 256 + (255 - index) holds the largest code, and among equals the least index.
 STET_INLINE
-    void block_argmax(const stet_windows *all, const uint8_t *restrict x, uint8_t *restrict y, int width) {
+void block_argmax(const stet_windows *all, const uint8_t *restrict x, uint8_t *restrict y, int width) {
     uint16_t most[STET_WIDEST_BLOCK];
     STET_FOR_EACH_LANE(c, width) most[c] = 0;
     for (int i = 0; i < all->columns.size; i++, x += all->channels) {
@@ -51,17 +66,23 @@ static stet_windows one_channel(stet_windows all) {
 }
 
 static void maximum(stet_windows all, int64_t images, const uint8_t *x, uint8_t *y) {
-    for (; images > 0; images--, x += stet_windows_input_size(&all), y += stet_windows_output_size(&all))
-        STET_FOR_EACH_BLOCK(c, width, all.channels, block_maximum(&all, x + c, y + c, width));
+    for (stet_strip strip = {0}; stet_next_strip(&all, images, &strip);) {
+        if (strip.count >= WIDEST_TILE)
+            STET_FOR_EACH_BLOCK(c, width, all.channels,
+                                block_maximum(&all, &strip, x + c, y + c, width, WIDEST_TILE));
+        else
+            STET_FOR_EACH_BLOCK(c, width, all.channels, block_maximum(&all, &strip, x + c, y + c, width, 1));
+    }
 }
 
 static void average(stet_windows all, int64_t images, stet_averaging how, const uint8_t *x, uint8_t *y) {
     const stet_windows rows = one_channel(all);
-    for (; images > 0; images--, x += stet_windows_input_size(&all), y += stet_windows_output_size(&all)) {
-        if (all.channels == 1)
-            block_average(&rows, how, x, y, 1);
+    for (stet_strip strip = {0}; stet_next_strip(&all, images, &strip);) {
+        if (all.channels == 1 && strip.first.width >= STET_WIDEST_BLOCK / 2)
+            block_average(&rows, &strip, how, x, y, 1);
         else
-            STET_FOR_EACH_BLOCK(c, width, all.channels, block_average(&all, how, x + c, y + c, width));
+            STET_FOR_EACH_BLOCK(c, width, all.channels,
+                                block_average(&all, &strip, how, x + c, y + c, width));
     }
 }
 

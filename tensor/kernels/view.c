@@ -38,6 +38,17 @@ static void form_plane(stet_view *view) {
     }
 }
 
+static stet_span longest_straight(const stet_view *view) {
+    stet_view_axis axis = view->axes[view->rank - 1];
+    stet_span longest = {0};
+    if (!axis.indices || axis.stride != view->run || axis.pitch != view->run) return longest;
+    for (int64_t first = 0, i = 1; i < axis.count; i++) {
+        if (axis.indices[i - 1] < 0 || axis.indices[i] != (int64_t)axis.indices[i - 1] + 1) first = i;
+        if (i - first > longest.end - longest.first) longest = (stet_span){first, i + 1};
+    }
+    return longest;
+}
+
 stet_view stet_view_simplified(const stet_view *view) {
     stet_view_axis kept[STET_MAX_RANK + 2] = {{view->run, 1, 1}}; // the run, then axes from the last
     int count = 0;
@@ -53,5 +64,6 @@ stet_view stet_view_simplified(const stet_view *view) {
     stet_view simple = {.rank = count, .start = view->start, .run = kept[0].count};
     for (int i = 0; i < count; i++) simple.axes[i] = kept[count - i];
     form_plane(&simple);
+    simple.straight = longest_straight(&simple);
     return simple;
 }

@@ -4,6 +4,7 @@
 #ifndef STET_KERNELS_VIEW_H
 #define STET_KERNELS_VIEW_H
 
+#include <stet/parallel.h>
 #include <stet/shape.h>
 
 #include "kernels/dispatch.h"
@@ -17,7 +18,8 @@ typedef struct {
     int rank;
     stet_view_axis axes[STET_MAX_RANK + 1];
     int64_t start;
-    int64_t run; // each pick takes this many consecutive elements
+    int64_t run;        // each pick takes this many consecutive elements
+    stet_span straight; // once simplified: picks on the last axis that follow each other, as inside padding
 } stet_view;
 
 // Every element of a dense array, each to its own place.

@@ -35,24 +35,44 @@ STET_INLINE void add_run(float *restrict to, const float *restrict from, int64_t
     for (int64_t i = 0; i < count; i++) to[i] += from[i];
 }
 
+STET_INLINE void move_run(char *picked, char *placed, int64_t size, int64_t run, size_t width, bool back) {
+    if (back)
+        add_run((float *)picked, (const float *)placed, run);
+    else
+        copy_run(placed, picked, (size_t)(run * size), width);
+}
+
 // Moves each run of a plane, of elements of `size` bytes.
 STET_INLINE void move_runs(const walk *w, int64_t from, int64_t to, int64_t size, int64_t run, size_t width,
                            bool back) {
-    const stet_view_axis rows = w->view->axes[w->view->rank - 2], columns = w->view->axes[w->view->rank - 1];
+    stet_view_axis rows = w->view->axes[w->view->rank - 2], columns = w->view->axes[w->view->rank - 1];
+    const stet_span straight = w->view->straight;
+    if (run == 1 && !straight.end && columns.count < 8 &&
+        rows.count > columns.count) { // the long loop goes inside
+        rows = columns;
+        columns = w->view->axes[w->view->rank - 2];
+    }
+    int64_t stride = columns.stride * size, pitch = columns.pitch * size;
+    char *const source = w->source, *const destination = w->destination;
     for (int64_t r = 0; r < rows.count; r++) {
         int64_t row = rows.indices ? rows.indices[r] : r;
         if (row < 0) continue;
-        char *source = (char *)w->source + (from + row * rows.stride) * size;
-        char *place = (char *)w->destination + (to + r * rows.pitch) * size;
+        char *line = source + (from + row * rows.stride) * size,
+             *place = destination + (to + r * rows.pitch) * size;
+        if (!columns.indices) {
+            _Pragma("GCC unroll 4") for (int64_t c = 0; c < columns.count; c++)
+                move_run(line + c * stride, place + c * pitch, size, run, width, back);
+            continue;
+        }
         for (int64_t c = 0; c < columns.count; c++) {
-            int64_t column = columns.indices ? columns.indices[c] : c;
-            if (column < 0) continue;
-            char *picked = source + column * columns.stride * size,
-                 *placed = place + c * columns.pitch * size;
-            if (back)
-                add_run((float *)picked, (const float *)placed, run);
-            else
-                copy_run(placed, picked, (size_t)(run * size), width);
+            if (columns.indices[c] < 0) continue;
+            if (c == straight.first && straight.end) {
+                move_run(line + columns.indices[c] * stride, place + c * pitch, size,
+                         (straight.end - c) * run, 0, back);
+                c = straight.end - 1;
+            } else {
+                move_run(line + columns.indices[c] * stride, place + c * pitch, size, run, width, back);
+            }
         }
     }
 }

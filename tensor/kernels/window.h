@@ -2,6 +2,7 @@
 #ifndef STET_KERNELS_WINDOW_H
 #define STET_KERNELS_WINDOW_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 typedef struct {
@@ -44,19 +45,47 @@ static inline int64_t stet_windows_output_size(const stet_windows *all) {
     return (int64_t)all->rows.count * all->columns.count * all->channels;
 }
 
-// Runs the body for each window of each image, in the order of their results.
-#define STET_FOR_EACH_WINDOW(window, all, images, ...)                                           \
-    for (int64_t image_ = 0, output_ = 0; image_ < (images); image_++)                           \
-        for (int32_t y_ = 0; y_ < (all)->rows.count; y_++) {                                     \
-            stet_extent rows_ = stet_window_extent((all)->rows, y_);                             \
-            int64_t line_ = (image_ * (all)->rows.size + rows_.first) * (all)->columns.size;     \
-            for (int32_t x_ = 0; x_ < (all)->columns.count; x_++, output_ += (all)->channels) {  \
-                stet_extent columns_ = stet_window_extent((all)->columns, x_);                   \
-                const stet_window window = {(line_ + columns_.first) * (all)->channels, output_, \
-                                            rows_.length, columns_.length};                      \
-                __VA_ARGS__                                                                      \
-            }                                                                                    \
-        }
+// Consecutive windows of one size, evenly spaced, which a kernel can work on side by side.
+typedef struct {
+    stet_window first;
+    int64_t count, step; // their results are `channels` apart
+    int64_t image;       // these three say where the next strip starts
+    int32_t row, column;
+} stet_strip;
+
+// for (stet_strip strip = {0}; stet_next_strip(all, images, &strip);) visits every window in order.
+static inline bool stet_next_strip(const stet_windows *all, int64_t images, stet_strip *strip) {
+    if (strip->image == images) return false;
+    stet_window_axis across = all->columns;
+    stet_extent rows = stet_window_extent(all->rows, strip->row),
+                columns = stet_window_extent(across, strip->column);
+    strip->first = (stet_window){
+        ((strip->image * all->rows.size + rows.first) * across.size + columns.first) * all->channels,
+        strip->first.output + strip->count * all->channels, rows.length, columns.length};
+    if (all->rows.count == 1 && across.count == 1) { // one window to an image: the strip crosses images
+        strip->count = strip->image = images;
+        strip->step = stet_windows_input_size(all);
+        return true;
+    }
+    strip->count = columns.length == across.kernel
+                       ? (across.size - across.kernel - columns.first) / across.stride + 1
+                       : 1;
+    if (strip->count > across.count - strip->column) strip->count = across.count - strip->column;
+    strip->step = (int64_t)across.stride * all->channels;
+    strip->column += (int32_t)strip->count;
+    if (strip->column < across.count) return true;
+    strip->column = 0;
+    strip->row = strip->row + 1 < all->rows.count ? strip->row + 1 : 0;
+    strip->image += strip->row == 0;
+    return true;
+}
+
+static inline stet_window stet_strip_window(const stet_windows *all, const stet_strip *strip, int64_t i) {
+    stet_window window = strip->first;
+    window.input += i * strip->step;
+    window.output += i * all->channels;
+    return window;
+}
 
 // Runs the statement that follows for each real pixel of a window, in reading order, with `at` as its index.
 #define STET_FOR_EACH_PIXEL(at, window, all)                                                                 \
