@@ -70,7 +70,8 @@ void stet_rearrange_forward(const stet_call *call) {
     stet_view view;
     if (!view_for(call, &view)) return;
     float *y = call->out.value, fill = plan->fill;
-    for (int64_t i = 0, count = plan->has_gaps ? call->out.count : 0; i < count; i++) y[i] = fill;
+    if (plan->has_gaps && fill == 0) memset(y, 0, (size_t)call->out.count * sizeof(float));
+    for (int64_t i = 0, count = fill != 0 ? call->out.count : 0; i < count; i++) y[i] = fill;
     stet_view_kernels_for(call->isa)->copy_floats(&view, call->isa, call->in[0].value, y);
 }
 

@@ -23,7 +23,7 @@ typedef struct {
     int vectors, lanes;
 } pool_tile;
 
-#define EACH_VECTOR(k, tile) UNROLL for (int k = 0; (k) < (tile).vectors; (k)++)
+#define EACH_VECTOR(k, tile) UNROLL for (int(k) = 0; (k) < (tile).vectors; (k)++)
 
 __attribute__((noinline)) static vf read_any(const stet_stream *from, int64_t i, int n) {
     return vf_read(from, i, n);

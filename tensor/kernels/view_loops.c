@@ -4,7 +4,7 @@
 #include "kernels/stream.h"
 #include "kernels/view.h"
 
-enum { SQUARE = 16, AREA = SQUARE * SQUARE, STRIP = 64 };
+enum { SQUARE = 16, AREA = SQUARE * SQUARE, STRIP = 64, WIDEST_MOVE = 32, WORTH_A_CALL = 512 };
 
 typedef struct walk {
     const stet_view *view;
@@ -25,9 +25,12 @@ static void walk_planes(const walk *w, int axis, int64_t from, int64_t to) {
     }
 }
 
-// Copies `bytes` bytes, from `width` to twice as many, in two moves that may overlap. A width of 0 is any.
+// Copies `width` bytes at a time, where the last move may overlap the one before it. A width of 0 calls
+// memcpy.
 STET_INLINE void copy_run(char *to, const char *from, size_t bytes, size_t width) {
     memcpy(to, from, width ? width : bytes);
+    for (size_t at = width; width == WIDEST_MOVE && at + width < bytes; at += width)
+        memcpy(to + at, from + at, width);
     if (width && bytes > width) memcpy(to + bytes - width, from + bytes - width, width);
 }
 
@@ -87,10 +90,10 @@ STET_INLINE void copy_runs(const walk *w, int64_t from, int64_t to, int64_t size
         move_runs(w, from, to, size, run, 4, false);
     else if (bytes < 16)
         move_runs(w, from, to, size, run, 8, false);
-    else if (bytes < 32)
+    else if (bytes < WIDEST_MOVE)
         move_runs(w, from, to, size, run, 16, false);
-    else if (bytes <= 64)
-        move_runs(w, from, to, size, run, 32, false);
+    else if (bytes < WORTH_A_CALL)
+        move_runs(w, from, to, size, run, WIDEST_MOVE, false);
     else
         move_runs(w, from, to, size, run, 0, false);
 }

@@ -41,8 +41,10 @@ static void every_setting_is_checked_or_harmless(void **state) {
         stet_pad2d(x, (stet_pad){{1, 1, 2, 0}, .value = 3}),
         stet_concat((stet_tensor *[]){x, x}, 2, 2),
         stet_fill_constant_batch_size_like(x, STET_SHAPE(4), 1),
+        NULL,
     };
-    for (size_t i = 0; i < LENGTH(results); i++) {
+    assert_ok(*state);
+    for (size_t i = 0; results[i]; i++) {
         stet_int_layer layer;
         assert_null(lower_op(results[i], other, &layer));
         int refused = 0;

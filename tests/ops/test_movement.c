@@ -60,7 +60,7 @@ static void reshapes_keep_the_order(void **state) {
                               stet_squeeze(x, -2),
                               stet_unsqueeze(x, -1)};
     const char *shapes[] = {"[2, 6, 2]", "[8, 3]", "[2, 12]", "[6, 1, 4]", "[2, 3, 4]", "[2, 3, 1, 4, 1]"};
-    for (size_t i = 0; i < LENGTH(results); i++) {
+    for (size_t i = 0; i < LENGTH(shapes); i++) {
         assert_shape(results[i], shapes[i]);
         assert_memory_equal(results[i]->data, x->data, stet_bytes(x));
         check_other_forms(results[i]);
