@@ -4,11 +4,6 @@
 #include "integer/pool.h"
 #include "ops/reshape.h"
 
-static int axis_of(const stet_node *node) {
-    int axis = *(const int *)node->options;
-    return axis < 0 ? axis + node->inputs[0]->shape.rank : axis;
-}
-
 static bool argmax_shape(stet_node *node) {
     stet_shape x = node->inputs[0]->shape;
     int axis = *(const int *)node->options;
@@ -22,7 +17,7 @@ static bool argmax_shape(stet_node *node) {
 
 static void argmax_forward(const stet_call *call) {
     stet_shape x = call->in[0].shape;
-    int axis = axis_of(call->node);
+    int axis = stet_axis_option(call->node);
     stet_argmax_kernels_for(call->isa)->argmax(call->in[0].value, stet_shape_span(x, 0, axis),
                                                (int32_t)x.dims[axis], stet_shape_span(x, axis + 1, x.rank),
                                                call->out.value);
@@ -30,7 +25,7 @@ static void argmax_forward(const stet_call *call) {
 
 static const char *argmax_lower(const stet_node *node, stet_int_layer *layer, stet_arena *arena) {
     stet_shape x = layer->inputs[0].shape;
-    int axis = axis_of(node);
+    int axis = stet_axis_option(node);
     if (x.dims[axis] > 256) return "an index among more than 256 entries does not fit in a code";
     if (stet_shape_count(x) > INT32_MAX) return "a sample has 2^31 elements or more";
     stet_pool_settings *settings = stet_int_layer_start(layer, &stet_int_op_argmax, arena);

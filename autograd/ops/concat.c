@@ -5,11 +5,7 @@
 
 #include "integer/movement.h"
 #include "kernels/view.h"
-
-static int axis_of(const stet_node *node) {
-    int axis = *(const int *)node->options;
-    return axis < 0 ? axis + node->inputs[0]->shape.rank : axis;
-}
+#include "ops/reshape.h"
 
 static bool concat_shape(stet_node *node) {
     stet_shape whole = node->inputs[0]->shape;
@@ -31,7 +27,7 @@ static bool concat_shape(stet_node *node) {
 
 static void move_parts(const stet_call *call, bool back) {
     const stet_view_kernels *kernels = stet_view_kernels_for(call->isa);
-    int64_t rows = stet_shape_span(call->out.shape, 0, axis_of(call->node)), column = 0;
+    int64_t rows = stet_shape_span(call->out.shape, 0, stet_axis_option(call->node)), column = 0;
     for (const stet_operand *part = call->in; part < call->in + call->node->input_count; part++) {
         stet_view view = stet_view_of_rows(rows, part->count / rows, call->out.count / rows);
         if (!back)
@@ -49,7 +45,7 @@ static void concat_backward(const stet_call *call) { move_parts(call, true); }
 static const char *concat_lower(const stet_node *node, stet_int_layer *layer, stet_arena *arena) {
     stet_concat_settings *settings = stet_int_layer_start(layer, &stet_int_op_concat, arena);
     if (!settings) return NULL;
-    settings->axis = axis_of(node);
+    settings->axis = stet_axis_option(node);
     for (int i = 0; i < layer->input_count; i++)
         settings->rescales[i] = stet_rescale_between(&layer->inputs[i], &layer->output);
     return NULL;

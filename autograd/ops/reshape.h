@@ -1,4 +1,4 @@
-// What the ops that change only a shape have in common.
+// Pieces of shape rules, and the body of the ops that change nothing but a shape.
 #ifndef STET_OPS_RESHAPE_H
 #define STET_OPS_RESHAPE_H
 
@@ -20,6 +20,13 @@ const char *stet_reshape_lower(const stet_node *node, stet_int_layer *layer, ste
 
 // The shape with axes [first, end) replaced by those of `middle`. It is invalid if the rank passes the limit.
 stet_shape stet_shape_splice(stet_shape shape, int first, int end, stet_shape middle);
+
+// For a node whose options are one axis of its first input, which its shape rule has accepted: that axis,
+// from 0.
+static inline int stet_axis_option(const stet_node *node) {
+    int axis = *(const int *)node->options;
+    return axis < 0 ? axis + node->inputs[0]->shape.rank : axis;
+}
 
 // Axes from `first` to `last`.
 typedef struct {

@@ -31,10 +31,11 @@ typedef struct {
     int axis;
     int64_t start;
     int64_t end;  // default: to the end
-    int64_t step; // default 1
+    int64_t step; // positive; default 1
 } stet_slicing;
 stet_tensor *stet_slice(stet_tensor *x, stet_slicing options);
-// Replaces an axis of x by the axes of `indices`, which holds whole numbers.
+// Replaces an axis of x by the axes of `indices`, which holds whole numbers. Negative ones count from the
+// end.
 stet_tensor *stet_gather(stet_tensor *x, stet_tensor *indices, int axis);
 
 typedef enum { STET_PAD_CONSTANT, STET_PAD_REFLECT, STET_PAD_EDGE } stet_pad_mode;

@@ -7,9 +7,9 @@
 // In each pair the height comes first, and a width of 0 repeats it.
 typedef struct {
     int kernel[2];
-    int stride[2]; // default: the kernel
-    stet_padding padding;
-    bool count_padding; // an average divides by the whole window, not only by its real pixels
+    int stride[2];        // default: the kernel
+    stet_padding padding; // each side less than the kernel
+    bool count_padding;   // an average divides by the whole window, not only by its real pixels
 } stet_pool;
 
 // x [batch, height, width, channels]. A maximum never picks padding; its gradient goes to the first of
@@ -33,7 +33,7 @@ typedef enum { STET_NEAREST, STET_LINEAR } stet_resampling;
 typedef struct {
     int size[3];            // of the output's 1, 2 or 3 spatial axes
     stet_resampling method; // linear over two axes is bilinear, and over three trilinear
-    bool align_corners;
+    bool align_corners;     // the first and last pixels' centres coincide, not the images' edges
 } stet_resize;
 
 // x [batch, spatial axes..., channels]
