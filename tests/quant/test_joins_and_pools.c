@@ -53,7 +53,7 @@ static void the_parts_of_a_split_share_a_threshold(void **state) {
         stet_concat((stet_tensor *[]){stet_named(parts[1], "large"), stet_named(parts[0], "small")}, 2, 1);
     stet_tensor *x = stet_tensor_from(cx, STET_SHAPE(2, 2), STET_F32, (float[]){0.1F, 5, 0.2F, 3});
     stet_int_model *deployed = check_agreement(stet_model_from(input, swapped), x, (stet_qat){0}, 0.51);
-    float small, large;
+    float small = NAN, large = NAN;
     assert_true(stet_int_threshold(deployed, "small", &small) &&
                 stet_int_threshold(deployed, "large", &large));
     assert_near(large, 5, 0.02);
