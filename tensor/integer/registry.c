@@ -5,6 +5,8 @@
 #include "integer/basic.h"
 #include "integer/interpolate.h"
 #include "integer/movement.h"
+#include "integer/binary.h"
+#include "integer/per_channel.h"
 #include "integer/pool.h"
 #include "integer/conv.h"
 
@@ -16,6 +18,11 @@ static const stet_int_op *const ops[] = {
     &stet_int_op_max_pool,
     &stet_int_op_average_pool,
     &stet_int_op_argmax,
+    &stet_int_op_per_channel,
+    &stet_int_op_add,
+    &stet_int_op_compare,
+    &stet_int_op_divide,
+    &stet_int_op_multiply,
     &stet_int_op_constant,
     &stet_int_op_conv,
     &stet_int_op_copy,

@@ -1,0 +1,114 @@
+// Each function is a formula for one pair of elements. The walks below are inlined around it, once for each
+// way in which the operands can move along a run.
+#include "float/binary.h"
+#include "float/reduce.h"
+
+typedef struct {
+    stet_range clamp;
+    stet_outcomes outcomes;
+} constants;
+
+typedef float value_of(float a, float b, constants k);
+typedef float gradient_of(float dy, float a, float b);
+
+STET_INLINE void forward_runs(value_of *value, const stet_binary_call *call, int a_step, int b_step) {
+    const constants k = {call->clamp, call->outcomes};
+    const int64_t length = call->walk.sizes[0];
+    for (stet_run run = {0}; run.out < call->walk.count; stet_next_run(&call->walk, &run)) {
+        const float *a = call->a + run.a, *b = call->b + run.b;
+        float *y = call->y + run.out;
+#pragma omp simd
+        for (int64_t i = 0; i < length; i++) y[i] = value(a[i * a_step], b[i * b_step], k);
+    }
+}
+
+STET_INLINE void forward(value_of *value, const stet_binary_call *call) {
+    if (!call->walk.a_strides[0])
+        forward_runs(value, call, 0, 1);
+    else if (!call->walk.b_strides[0])
+        forward_runs(value, call, 1, 0);
+    else
+        forward_runs(value, call, 1, 1);
+}
+
+// An operand that stays collects the gradients of the whole run.
+STET_INLINE void backward_runs(gradient_of *gradient, bool for_a, const stet_binary_call *call, int a_step,
+                               int b_step) {
+    const int64_t length = call->walk.sizes[0];
+    for (stet_run run = {0}; run.out < call->walk.count; stet_next_run(&call->walk, &run)) {
+        const float *a = call->a + run.a, *b = call->b + run.b, *dy = call->dy + run.out;
+        float *sum = for_a ? call->da + run.a : call->db + run.b;
+        if (for_a ? a_step : b_step) {
+#pragma omp simd
+            for (int64_t i = 0; i < length; i++) sum[i] += gradient(dy[i], a[i * a_step], b[i * b_step]);
+        } else {
+            *sum += STET_SUM(i, length, gradient(dy[i], a[i * a_step], b[i * b_step]));
+        }
+    }
+}
+
+STET_INLINE void backward_to(gradient_of *gradient, bool for_a, const stet_binary_call *call) {
+    if (!call->walk.a_strides[0])
+        backward_runs(gradient, for_a, call, 0, 1);
+    else if (!call->walk.b_strides[0])
+        backward_runs(gradient, for_a, call, 1, 0);
+    else
+        backward_runs(gradient, for_a, call, 1, 1);
+}
+
+STET_INLINE void backward(gradient_of *to_a, gradient_of *to_b, const stet_binary_call *call) {
+    if (call->da) backward_to(to_a, true, call);
+    if (call->db) backward_to(to_b, false, call);
+}
+
+#define MAYBE_UNUSED __attribute__((unused))
+#define VALUE(name) static inline float name(float a, float b, MAYBE_UNUSED constants k)
+#define GRADIENT(name) static inline float name(float dy, MAYBE_UNUSED float a, MAYBE_UNUSED float b)
+
+VALUE(clamped_sum) {
+    float sum = a + b < k.clamp.low ? k.clamp.low : a + b;
+    return sum > k.clamp.high ? k.clamp.high : sum;
+}
+GRADIENT(same) { return dy; }
+static void add(const stet_binary_call *call) { forward(clamped_sum, call); }
+static void add_backward(const stet_binary_call *call) { backward(same, same, call); }
+
+VALUE(difference) { return a - b; }
+GRADIENT(negated) { return -dy; }
+static void subtract(const stet_binary_call *call) { forward(difference, call); }
+static void subtract_backward(const stet_binary_call *call) { backward(same, negated, call); }
+
+VALUE(product) { return a * b; }
+GRADIENT(times_a) { return dy * a; }
+GRADIENT(times_b) { return dy * b; }
+static void multiply(const stet_binary_call *call) { forward(product, call); }
+static void multiply_backward(const stet_binary_call *call) { backward(times_b, times_a, call); }
+
+// Quantization rounds small divisors to 0. The quotient then saturates, and passes no gradient.
+VALUE(quotient) { return a / b; }
+GRADIENT(to_dividend) { return b != 0 ? dy / b : 0; }
+GRADIENT(to_divisor) { return b != 0 ? -(dy / b) * (a / b) : 0; }
+static void divide(const stet_binary_call *call) { forward(quotient, call); }
+static void divide_backward(const stet_binary_call *call) { backward(to_dividend, to_divisor, call); }
+
+VALUE(bent) { return a * (a > 0 ? 1 : b); }
+GRADIENT(to_bent_input) { return dy * (a > 0 ? 1 : b); }
+GRADIENT(to_slope) { return dy * (a > 0 ? 0 : a); }
+static void prelu(const stet_binary_call *call) { forward(bent, call); }
+static void prelu_backward(const stet_binary_call *call) { backward(to_bent_input, to_slope, call); }
+
+VALUE(outcome) {
+    float result = a == b ? k.outcomes.equal : k.outcomes.unordered;
+    result = a < b ? k.outcomes.less : result;
+    return a > b ? k.outcomes.greater : result;
+}
+static void compare(const stet_binary_call *call) { forward(outcome, call); }
+
+STET_DEFINE_KERNELS(stet_binary_kernels) = {{
+    [STET_BINARY_ADD] = {add, add_backward},
+    [STET_BINARY_SUBTRACT] = {subtract, subtract_backward},
+    [STET_BINARY_MULTIPLY] = {multiply, multiply_backward},
+    [STET_BINARY_DIVIDE] = {divide, divide_backward},
+    [STET_BINARY_PRELU] = {prelu, prelu_backward},
+    [STET_BINARY_COMPARE] = {compare, NULL},
+}};

@@ -1,0 +1,105 @@
+#include <math.h>
+
+#include "float/transcendental.h"
+#include "float/unary.h"
+
+// Loops over the tile `t`. The expression sees the element as x, and its index as i.
+#define SET_EACH(to, ...)                   \
+    for (int64_t i = 0; i < t.count; i++) { \
+        float x = t.x[i];                   \
+        (to)[i] = (__VA_ARGS__);            \
+    }
+#define SLOPE_IS(...)                             \
+    for (int64_t i = 0; i < t.count; i++) {       \
+        __attribute__((unused)) float x = t.x[i]; \
+        t.dx[i] += t.dy[i] * (__VA_ARGS__);       \
+    }
+// For a slope of 0 outside a band: no gradient passes there, not even one that is infinite.
+#define SLOPE_BETWEEN(low, high, slope)                     \
+    for (int64_t i = 0; i < t.count; i++) {                 \
+        float x = t.x[i], passed = t.dy[i] * (slope);       \
+        t.dx[i] += ((low) < x) & (x < (high)) ? passed : 0; \
+    }
+
+// NaN stays NaN.
+STET_INLINE float clamp(float x, float low, float high) {
+    x = x < low ? low : x;
+    return x > high ? high : x;
+}
+
+static void scale(stet_unary_tile t) { SET_EACH(t.y, t.slope * x + t.offset); }
+static void scale_backward(stet_unary_tile t) { SLOPE_IS(t.slope); }
+
+static void relu(stet_unary_tile t) { SET_EACH(t.y, x < 0 ? 0 : x); }
+static void relu_backward(stet_unary_tile t) { SLOPE_BETWEEN(0, INFINITY, 1); }
+
+static void relu6(stet_unary_tile t) { SET_EACH(t.y, clamp(x, 0, 6)); }
+static void relu6_backward(stet_unary_tile t) { SLOPE_BETWEEN(0, 6, 1); }
+
+static void leaky_relu(stet_unary_tile t) { SET_EACH(t.y, x > 0 ? x : t.slope * x); }
+static void leaky_relu_backward(stet_unary_tile t) { SLOPE_IS(x > 0 ? 1 : t.slope); }
+
+static void sigmoid(stet_unary_tile t) { STET_TRANSCENDENTAL.sigmoid(t.x, t.y, t.count); }
+static void sigmoid_backward(stet_unary_tile t) {
+    float again[STET_UNARY_TILE], *y = t.y ? t.y : again;
+    if (!t.y) STET_TRANSCENDENTAL.sigmoid(t.x, y, t.count);
+    SLOPE_IS(y[i] * (1 - y[i]));
+}
+
+static void hyperbolic_tangent(stet_unary_tile t) { STET_TRANSCENDENTAL.tanh(t.x, t.y, t.count); }
+static void hyperbolic_tangent_backward(stet_unary_tile t) {
+    float again[STET_UNARY_TILE], *y = t.y ? t.y : again;
+    if (!t.y) STET_TRANSCENDENTAL.tanh(t.x, y, t.count);
+    SLOPE_IS(1 - y[i] * y[i]);
+}
+
+static void swish(stet_unary_tile t) {
+    sigmoid(t);
+    SET_EACH(t.y, x * t.y[i]);
+}
+static void swish_backward(stet_unary_tile t) {
+    float gate[STET_UNARY_TILE];
+    STET_TRANSCENDENTAL.sigmoid(t.x, gate, t.count);
+    SLOPE_IS(gate[i] * (1 + x * (1 - gate[i])));
+}
+
+STET_INLINE float hard_gate(float x) { return clamp(x + 3, 0, 6) * (1.0F / 6); }
+
+static void hard_sigmoid(stet_unary_tile t) { SET_EACH(t.y, hard_gate(x)); }
+static void hard_sigmoid_backward(stet_unary_tile t) { SLOPE_BETWEEN(-3, 3, 1.0F / 6); }
+
+static void hard_swish(stet_unary_tile t) { SET_EACH(t.y, hard_gate(x) * x); }
+static void hard_swish_backward(stet_unary_tile t) {
+    SLOPE_BETWEEN(-3, INFINITY, x < 3 ? x * (1.0F / 3) + 0.5F : 1);
+}
+
+// The normal distribution function is (1 + erf(x / sqrt 2)) / 2, and its density exp(-x^2 / 2) / sqrt(2 pi).
+STET_INLINE void erf_for_gelu(stet_unary_tile t, float *result) {
+    SET_EACH(result, (float)M_SQRT1_2 * x);
+    STET_TRANSCENDENTAL.erf(result, result, t.count);
+}
+
+static void gelu(stet_unary_tile t) {
+    erf_for_gelu(t, t.y);
+    SET_EACH(t.y, 0.5F * x * (1 + t.y[i]));
+}
+static void gelu_backward(stet_unary_tile t) {
+    float area[STET_UNARY_TILE] = {0}, bell[STET_UNARY_TILE];
+    erf_for_gelu(t, area);
+    SET_EACH(bell, -0.5F * x * x);
+    STET_TRANSCENDENTAL.exp(bell, bell, t.count);
+    SLOPE_IS(0.5F * (1 + area[i]) + x * bell[i] * (float)(M_2_SQRTPI * M_SQRT1_2 / 2));
+}
+
+STET_DEFINE_KERNELS(stet_unary_kernels) = {{
+    [STET_UNARY_SCALE] = {scale, scale_backward},
+    [STET_UNARY_RELU] = {relu, relu_backward},
+    [STET_UNARY_RELU6] = {relu6, relu6_backward},
+    [STET_UNARY_LEAKY_RELU] = {leaky_relu, leaky_relu_backward},
+    [STET_UNARY_SIGMOID] = {sigmoid, sigmoid_backward},
+    [STET_UNARY_TANH] = {hyperbolic_tangent, hyperbolic_tangent_backward},
+    [STET_UNARY_SWISH] = {swish, swish_backward},
+    [STET_UNARY_HARD_SIGMOID] = {hard_sigmoid, hard_sigmoid_backward},
+    [STET_UNARY_HARD_SWISH] = {hard_swish, hard_swish_backward},
+    [STET_UNARY_GELU] = {gelu, gelu_backward},
+}};

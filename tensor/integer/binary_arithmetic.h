@@ -1,0 +1,52 @@
+// One pair of codes to one code. A code less its shift is a number of steps. Freestanding C99.
+#ifndef STET_INTEGER_BINARY_ARITHMETIC_H
+#define STET_INTEGER_BINARY_ARITHMETIC_H
+
+#include <stet/rescale.h>
+
+#include "integer/broadcast.h"
+
+enum { STET_RECIPROCAL_BITS = 22 };
+
+typedef struct {
+    int32_t a_shift, b_shift;
+    int32_t shift, low, high; // of the output
+    stet_rescale rescale;     // add: the multiplier is a's
+    int32_t b_multiplier;     // add
+    int32_t outcomes[3];      // compare: the results for less, equal and greater
+    const int32_t *table;     // divide and compare: 256 entries
+} stet_int_binary;
+
+// stet_saturate in 32 bits.
+static inline uint8_t stet_saturate_32(int32_t steps, int32_t shift, int32_t low, int32_t high) {
+    steps = steps < low - shift ? low - shift : steps;
+    return (uint8_t)((steps > high - shift ? high - shift : steps) + shift);
+}
+
+// Both terms are brought to the output's scale with fractional bits, so the sum is rounded once.
+static inline uint8_t stet_add_codes(const stet_int_binary *k, int32_t a, int32_t b) {
+    int32_t start = ((1 << k->rescale.right_shift) >> 1) - k->a_shift * k->rescale.multiplier -
+                    k->b_shift * k->b_multiplier;
+    int32_t sum = start + a * k->rescale.multiplier + b * k->b_multiplier;
+    return stet_saturate_32(sum >> k->rescale.right_shift, k->shift, k->low, k->high);
+}
+
+static inline uint8_t stet_multiply_codes(const stet_int_binary *k, int32_t a, int32_t b) {
+    int32_t product = (a - k->a_shift) * (b - k->b_shift);
+    return stet_saturate(stet_rescaled(product, k->rescale), k->shift, k->low, k->high);
+}
+
+// table[b] = 2^22 / (b's steps). A zero divisor saturates towards the sign of a, and 0 / 0 is 0.
+static inline uint8_t stet_divide_codes(const stet_int_binary *k, int32_t a, int32_t b) {
+    int32_t quotient = (a - k->a_shift) * k->table[b];
+    int32_t unbounded = b == k->b_shift ? 256 * (a - k->a_shift) : 0;
+    return stet_saturate(stet_rescaled(quotient, k->rescale) + unbounded, k->shift, k->low, k->high);
+}
+
+// table[a] is a's place among b's codes, doubled: 2b where they mean the same number, and odd in between.
+static inline uint8_t stet_compare_codes(const stet_int_binary *k, int32_t a, int32_t b) {
+    int32_t less = k->outcomes[0], equal = k->outcomes[1], greater = k->outcomes[2], place = k->table[a];
+    return (uint8_t)(place < 2 * b ? less : place > 2 * b ? greater : equal);
+}
+
+#endif
