@@ -11,10 +11,15 @@ enum { MOST_ROWS = TILE_ROWS_1, MOST_VECTORS = 4 };
 typedef struct {
     stet_word_format format;
     int rows, vectors;
+    bool whole; // all of its rows exist
 } tile_shape;
 
 STET_INLINE bool has_float_sums(stet_word_format format) {
     return format == STET_WORD_F32 || format == STET_WORD_BF16 || format == STET_WORD_DEPTHWISE_F32;
+}
+
+STET_INLINE const char *first_word(stet_word_format format, const char *a, int64_t column) {
+    return a + column * (format == STET_WORD_DEPTHWISE_F32 ? 4 : format == STET_WORD_DEPTHWISE_U8);
 }
 
 STET_INLINE vi load_a(stet_word_format format, const char *a, int64_t column) {
@@ -39,40 +44,55 @@ STET_INLINE vi codes_of(vi sum, vf factor, stet_affine to) {
     return (vi)vf_clamp(rounded, whole + (float)to.low, whole + (float)to.high);
 }
 
-STET_INLINE void store_tile(const stet_product *p, tile_shape tile, int64_t row, int64_t column,
-                            int last_lanes, vi sums[MOST_ROWS][MOST_VECTORS]) {
-    vf factors[MOST_VECTORS];
-    bool to_codes = !has_float_sums(tile.format) && p->rescale.factors;
-    UNROLL for (int v = 0; v < tile.vectors; v++) {
-        int n = v + 1 < tile.vectors ? LANES : last_lanes;
-        factors[v] = to_codes ? vf_load(p->rescale.factors + column + (int64_t)v * LANES, n) : vf_all(0);
-    }
+STET_INLINE int64_t c_index(const stet_product *p, int64_t row, int64_t column) {
+    return (p->targets ? p->targets[row] : row) * p->c_pitch + column;
+}
+
+STET_INLINE int lanes_of(tile_shape tile, int vector, int last_lanes) {
+    return vector + 1 < tile.vectors ? LANES : last_lanes;
+}
+
+STET_INLINE void store_words(const stet_product *p, tile_shape tile, int64_t row, int64_t column,
+                             int last_lanes, vi sums[MOST_ROWS][MOST_VECTORS], bool accumulate) {
     UNROLL for (int r = 0; r < tile.rows; r++) {
-        if (row + r >= p->row_count) break;
-        int64_t index = (p->targets ? p->targets[row + r] : row + r) * p->c_pitch + column;
-        UNROLL for (int v = 0; v < tile.vectors; v++, index += LANES) {
-            int n = v + 1 < tile.vectors ? LANES : last_lanes;
-            vi sum = sums[r][v];
-            if (has_float_sums(tile.format) && p->accumulate)
-                sum = (vi)((vf)sum + vf_load((float *)p->c + index, n));
-            if (to_codes)
-                vi_store_8((uint8_t *)p->c + index, n, codes_of(sum, factors[v], p->rescale.affine));
-            else
-                vi_store((int32_t *)p->c + index, n, sum);
+        if (!tile.whole && row + r >= p->row_count) break;
+        float *c = (float *)p->c + c_index(p, row + r, column);
+        UNROLL for (int v = 0; v < tile.vectors; v++, c += LANES) {
+            int n = lanes_of(tile, v, last_lanes);
+            vi_store(c, n, accumulate ? (vi)((vf)sums[r][v] + vf_load(c, n)) : sums[r][v]);
         }
     }
 }
 
-// Rows past the end repeat the last one, and are not stored.
+STET_INLINE void store_codes(const stet_product *p, tile_shape tile, int64_t row, int64_t column,
+                             int last_lanes, vi sums[MOST_ROWS][MOST_VECTORS]) {
+    vf factors[MOST_VECTORS];
+    UNROLL for (int v = 0; v < tile.vectors; v++) {
+        factors[v] = vf_load(p->rescale.factors + column + (int64_t)v * LANES, lanes_of(tile, v, last_lanes));
+    }
+    UNROLL for (int r = 0; r < tile.rows; r++) {
+        if (!tile.whole && row + r >= p->row_count) break;
+        uint8_t *c = (uint8_t *)p->c + c_index(p, row + r, column);
+        UNROLL for (int v = 0; v < tile.vectors; v++, c += LANES) {
+            vi_store_8(c, lanes_of(tile, v, last_lanes), codes_of(sums[r][v], factors[v], p->rescale.affine));
+        }
+    }
+}
+
+// In a tile that is not whole, rows past the end repeat the last one, and are not stored.
 STET_INLINE void run_tile(const stet_product *p, tile_shape tile, int64_t row, int64_t column) {
     int last_lanes = lanes_for(p->columns - column - (int64_t)(tile.vectors - 1) * LANES);
     const char *a[MOST_ROWS];
     vi sums[MOST_ROWS][MOST_VECTORS], b[MOST_VECTORS];
-    UNROLL for (int r = 0; r < tile.rows; r++) a[r] = p->a + p->rows[stet_min(row + r, p->row_count - 1)];
+    UNROLL for (int r = 0; r < tile.rows; r++) {
+        a[r] = first_word(tile.format,
+                          p->a + p->rows[tile.whole ? row + r : stet_min(row + r, p->row_count - 1)], column);
+    }
     UNROLL for (int v = 0; v < tile.vectors; v++) {
-        int n = v + 1 < tile.vectors ? LANES : last_lanes;
-        vi start = p->start ? vi_load((const int32_t *)p->start + column + (int64_t)v * LANES, n) : vi_all(0);
-        UNROLL for (int r = 0; r < tile.rows; r++) sums[r][v] = start;
+        const int32_t *start = p->start;
+        vi first =
+            start ? vi_load(start + column + (int64_t)v * LANES, lanes_of(tile, v, last_lanes)) : vi_all(0);
+        UNROLL for (int r = 0; r < tile.rows; r++) sums[r][v] = first;
     }
 
     const uint32_t *b_row = p->b + column / STET_PANEL * p->b_panel + column % STET_PANEL;
@@ -81,23 +101,33 @@ STET_INLINE void run_tile(const stet_product *p, tile_shape tile, int64_t row, i
         UNROLL for (int v = 0; v < tile.vectors; v++) b[v] = vi_load(b_row + (int64_t)v * LANES, LANES);
         UNROLL for (int r = 0; r < tile.rows; r++) {
             UNROLL for (int v = 0; v < tile.vectors; v++) {
-                sums[r][v] = dot(tile.format, sums[r][v],
-                                 load_a(tile.format, a[r] + *step, column + (int64_t)v * LANES), b[v]);
+                sums[r][v] =
+                    dot(tile.format, sums[r][v], load_a(tile.format, a[r] + *step, (int64_t)v * LANES), b[v]);
             }
         }
     }
-    store_tile(p, tile, row, column, last_lanes, sums);
+
+    if (has_float_sums(tile.format) && p->accumulate)
+        store_words(p, tile, row, column, last_lanes, sums, true);
+    else if (has_float_sums(tile.format) || !p->rescale.factors)
+        store_words(p, tile, row, column, last_lanes, sums, false);
+    else
+        store_codes(p, tile, row, column, last_lanes, sums);
 }
 
-// All rows, for the columns of one tile. The last few rows take a lower tile.
-STET_INLINE void run_columns(const stet_product *product, tile_shape tile, int64_t column) {
+// All rows, for the columns of one tile. The last few rows take a lower tile where one serves.
+STET_INLINE void run_columns(const stet_product *product, stet_word_format format, int rows, int vectors,
+                             int64_t column) {
     const stet_product p = *product; // a copy, which the stores cannot alias
     int64_t row = 0;
-    for (; p.row_count - row > tile.rows / 2; row += tile.rows) run_tile(&p, tile, row, column);
-    if (p.row_count - row > 1)
-        run_tile(&p, (tile_shape){tile.format, tile.rows / 2, tile.vectors}, row, column);
+    for (; row + rows <= p.row_count; row += rows)
+        run_tile(&p, (tile_shape){format, rows, vectors, true}, row, column);
+    if (p.row_count - row > rows / 2)
+        run_tile(&p, (tile_shape){format, rows - 1, vectors}, row, column);
+    else if (p.row_count - row > 1)
+        run_tile(&p, (tile_shape){format, rows / 2, vectors}, row, column);
     else if (p.row_count - row == 1)
-        run_tile(&p, (tile_shape){tile.format, 1, tile.vectors}, row, column);
+        run_tile(&p, (tile_shape){format, 1, vectors, true}, row, column);
 }
 
 STET_INLINE void multiply(const stet_product *p, stet_word_format format) {
@@ -105,11 +135,11 @@ STET_INLINE void multiply(const stet_product *p, stet_word_format format) {
         vectors = stet_groups_of(p->columns - column, LANES);
         vectors = vectors >= 4 && TILE_ROWS_4 > 0 ? 4 : vectors >= 2 ? 2 : 1;
         if (vectors == 4)
-            run_columns(p, (tile_shape){format, TILE_ROWS_4, 4}, column);
+            run_columns(p, format, TILE_ROWS_4, 4, column);
         else if (vectors == 2)
-            run_columns(p, (tile_shape){format, TILE_ROWS_2, 2}, column);
+            run_columns(p, format, TILE_ROWS_2, 2, column);
         else
-            run_columns(p, (tile_shape){format, TILE_ROWS_1, 1}, column);
+            run_columns(p, format, TILE_ROWS_1, 1, column);
     }
 }
 

@@ -8,7 +8,7 @@
 
 enum { LANES = 16, HAS_BYTE_DOT = 1, HAS_BF16_DOT = 1 };
 // Rows of a product's tile that is 1, 2 or 4 vectors wide; 0 where there is no such tile.
-enum { TILE_ROWS_1 = 12, TILE_ROWS_2 = 8, TILE_ROWS_4 = 6 };
+enum { TILE_ROWS_1 = 10, TILE_ROWS_2 = 8, TILE_ROWS_4 = 6 };
 
 typedef float vf __attribute__((vector_size(64)));
 typedef int32_t vi __attribute__((vector_size(64)));
