@@ -20,6 +20,7 @@ static bool shape(stet_node *node) {
     if (!w) return false;
     w->inner = *node;
     w->inner.op = site->op;
+    w->inner.name = site->name;
     w->inner.options = site->options;
     w->inner.input_count = site->input_count;
     w->inner.output = &w->real;

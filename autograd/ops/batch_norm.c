@@ -3,6 +3,8 @@
 
 #include <stet/ops/normalize.h>
 
+#include "ops/per_channel.h"
+
 typedef struct {
     float momentum, epsilon;
 } norm_options;
@@ -90,6 +92,17 @@ static void backward(stet_node *node) {
         stet_parallel(node->context, (stet_job){job.shares, stet_count(node->output), 0, pass_share, &job});
 }
 
+// For a batch norm that follows no weighted op.
+static const char *lower(const stet_node *node, stet_int_layer *layer, stet_arena *arena) {
+    int64_t channels = stet_shape_last(node->output->shape);
+    stet_norm_parameters parameters = stet_batch_norm_parameters(node->options, node->inputs + 1);
+    void *memory = stet_temporary(node->context, stet_norm_bytes(channels));
+    if (!memory) return "memory is short";
+    stet_norm *norm = stet_norm_start(memory, 1, channels, node->clamp);
+    stet_norm_settle(norm, &parameters, NULL, NULL, NULL);
+    return stet_lower_per_channel(layer, arena, channels, norm->map.gain, norm->map.gain, norm->map.offset);
+}
+
 const stet_op stet_op_batch_norm = {
     .name = "batch_norm",
     .options_size = sizeof(norm_options),
@@ -100,6 +113,7 @@ const stet_op stet_op_batch_norm = {
     .absorbs_clamp = true,
     .role = STET_ROLE_NEW_RANGE,
     .operands = 1,
+    .lower = lower,
     .live_in = STET_LIVE_STATISTICS,
 };
 
