@@ -7,11 +7,13 @@
 #include "kernels/element.h"
 #include "kernels/stream.h"
 #include "observer.h"
+#include "ops/gru.h"
 #include "ops/weighted.h"
 
 enum { MOST_SHARES = 16, ELEMENTS_WORTH_A_SHARE = 1 << 13 };
 
 const stet_op *stet_weighted_wrapper(const stet_op *op) {
+    if (op == &stet_op_gru) return &stet_op_quantized_gru;
     return stet_op_is_convolution(op) ? &stet_op_quantized_weighted : NULL;
 }
 

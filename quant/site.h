@@ -34,6 +34,7 @@ typedef struct {
 extern const stet_op stet_op_entry;              // real numbers become codes
 extern const stet_op stet_op_quantized;          // any op without weights
 extern const stet_op stet_op_quantized_weighted; // linear layers and convolutions
+extern const stet_op stet_op_quantized_gru;
 
 // The wrapper for an op with weights; NULL if it has none.
 const stet_op *stet_weighted_wrapper(const stet_op *op);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "integer/basic.h"
+#include "integer/gru.h"
 #include "integer/interpolate.h"
 #include "integer/movement.h"
 #include "integer/binary.h"
@@ -26,6 +27,7 @@ static const stet_int_op *const ops[] = {
     &stet_int_op_constant,
     &stet_int_op_conv,
     &stet_int_op_copy,
+    &stet_int_op_gru,
     &stet_int_op_table,
 };
 

@@ -1,0 +1,131 @@
+// The integer GRU as its formulas. Freestanding C99: this is all that a microcontroller needs, and the fast
+// kernels are made of the same functions. stet/ops/gru.h has the real formulas.
+//
+// The input and the state are uint8 codes. Between them, numbers are fixed-point with 15 bits of fraction:
+//
+//     term = rescale(sum of (code - shift) * (weight - its shift)) + bias        for W x + b, and for U h + c
+//
+// The gates are not rounded to 8 bits. Only the new state is, and r * h where the reset gate comes first.
+#ifndef STET_INTEGER_GRU_PLAIN_H
+#define STET_INTEGER_GRU_PLAIN_H
+
+#include <stet/rescale.h>
+
+#include "kernels/gru_geometry.h"
+
+#define STET_GRU_FRACTION 15
+#define STET_GRU_ONE ((int32_t)1 << STET_GRU_FRACTION)
+#define STET_GRU_LARGEST ((int32_t)1 << 29) // terms saturate here, so two of them add without overflow
+
+// W or U. Each array but the weights has an element for each of the 3 * hidden channels.
+typedef struct {
+    const void *weights;          // int8, or uint8 where there are shifts
+    const int32_t *weight_shifts; // may be null
+    const int32_t *bias, *multipliers, *right_shifts;
+} stet_plain_gru_side;
+
+typedef struct {
+    stet_gru_geometry geometry;
+    stet_plain_gru_side input, state;
+    stet_rescale to_state; // 2^-15 / the state's scale
+    int32_t input_shift, state_shift, low, high;
+} stet_plain_gru;
+
+static inline int32_t stet_gru_limit(int64_t value) {
+    value = value < -STET_GRU_LARGEST ? -STET_GRU_LARGEST : value;
+    value = value > STET_GRU_LARGEST ? STET_GRU_LARGEST : value;
+    return (int32_t)value;
+}
+
+// This rounds as stet_rescaled does, in a form that compilers vectorise where each lane has its own right
+// shift.
+static inline int32_t stet_gru_term(const stet_plain_gru_side *side, int64_t channel, int32_t sum) {
+    int64_t halves = (int64_t)sum * side->multipliers[channel] * 2 >> side->right_shifts[channel];
+    return stet_gru_limit(((halves + 1) >> 1) + side->bias[channel]);
+}
+
+// Within 0.00085 of tanh, and exactly 0 at 0 and 1 from 4 on. With a = |x|, 1 - tanh(a) falls too steeply for
+// a short polynomial, but its fourth root does not: tanh(a) = 1 - (1 - e)^4, where e is a fitted quartic in
+// a. It needs no table and no division. The coefficients and e have 18 bits of fraction.
+static inline int32_t stet_gru_tanh(int32_t x) {
+    int32_t a = x < 0 ? -x : x;
+    a = a < 4 * STET_GRU_ONE ? a : 4 * STET_GRU_ONE;
+    int32_t coarse = a >> 3;
+    int32_t e = -15596 + ((2148 * coarse) >> 12);
+    e = 26873 + ((e * coarse) >> 12);
+    e = 65480 + ((e * coarse) >> 12);
+    e = ((e >> 2) * a) >> 13;
+    e = 2 * e - (((e >> 3) * (e >> 3)) >> 12); // 1 - (1 - e)^2
+    e = 2 * e - (((e >> 3) * (e >> 3)) >> 12);
+    e = (e + 4) >> 3;
+    e = e < STET_GRU_ONE ? e : STET_GRU_ONE;
+    return x < 0 ? -e : e;
+}
+
+// sigmoid(x) = (1 + tanh(x / 2)) / 2
+static inline int32_t stet_gru_sigmoid(int32_t x) { return (STET_GRU_ONE + stet_gru_tanh(x >> 1)) >> 1; }
+
+// gate * term
+static inline int32_t stet_gru_gated(int32_t gate, int32_t term) {
+    return (int32_t)(((int64_t)gate * term + STET_GRU_ONE / 2) >> STET_GRU_FRACTION);
+}
+
+// r * h, as a code of the state's. It lies between the state and real zero, so it needs no clamp.
+static inline uint8_t stet_gru_reset_code(const stet_plain_gru *gru, int32_t r, uint8_t state) {
+    return (uint8_t)(gru->state_shift +
+                     ((r * (state - gru->state_shift) + STET_GRU_ONE / 2) >> STET_GRU_FRACTION));
+}
+
+// (1 - z) * n + z * h, in the state's steps from real zero, with 15 bits of fraction.
+static inline int32_t stet_gru_blend(const stet_plain_gru *gru, int32_t z, int32_t n, uint8_t state) {
+    int32_t fresh = (STET_GRU_ONE - z) * n; // with 30 bits of fraction
+    return stet_gru_limit(stet_rescaled(fresh, gru->to_state)) + z * (state - gru->state_shift);
+}
+
+static inline uint8_t stet_gru_state_code(const stet_plain_gru *gru, int32_t steps) {
+    int32_t code = ((steps + STET_GRU_ONE / 2) >> STET_GRU_FRACTION) + gru->state_shift;
+    code = code < gru->low ? gru->low : code;
+    return (uint8_t)(code > gru->high ? gru->high : code);
+}
+
+static inline int32_t stet_plain_gru_term(const stet_plain_gru_side *side, int32_t channel,
+                                          const uint8_t *codes, int32_t shift, int32_t length) {
+    int32_t sum = 0, first = channel * length;
+    for (int32_t i = 0; i < length; i++) {
+        int32_t weight = side->weight_shifts
+                             ? ((const uint8_t *)side->weights)[first + i] - side->weight_shifts[channel]
+                             : ((const int8_t *)side->weights)[first + i];
+        sum += (codes[i] - shift) * weight;
+    }
+    return stet_gru_term(side, channel, sum);
+}
+
+// r for a channel below `hidden`, and z for the next `hidden`.
+static inline int32_t stet_plain_gru_gate(const stet_plain_gru *gru, int32_t channel, const uint8_t *x,
+                                          const uint8_t *state) {
+    return stet_gru_sigmoid(
+        stet_plain_gru_term(&gru->input, channel, x, gru->input_shift, gru->geometry.inputs) +
+        stet_plain_gru_term(&gru->state, channel, state, gru->state_shift, gru->geometry.hidden));
+}
+
+// Takes state[hidden] one step on, with the input x[inputs]. `scratch` has 2 * hidden bytes.
+static inline void stet_plain_gru_step(const stet_plain_gru *gru, const uint8_t *x, uint8_t *state,
+                                       uint8_t *scratch) {
+    const int32_t hidden = gru->geometry.hidden, before = gru->geometry.reset_before;
+    uint8_t *previous = scratch, *reset = scratch + hidden;
+    for (int32_t i = 0; i < hidden; i++) {
+        previous[i] = state[i];
+        reset[i] =
+            before ? stet_gru_reset_code(gru, stet_plain_gru_gate(gru, i, x, state), state[i]) : state[i];
+    }
+    for (int32_t i = 0; i < hidden; i++) {
+        int32_t recurrent = stet_plain_gru_term(&gru->state, 2 * hidden + i, reset, gru->state_shift, hidden);
+        if (!before) recurrent = stet_gru_gated(stet_plain_gru_gate(gru, i, x, previous), recurrent);
+        int32_t input =
+            stet_plain_gru_term(&gru->input, 2 * hidden + i, x, gru->input_shift, gru->geometry.inputs);
+        int32_t z = stet_plain_gru_gate(gru, hidden + i, x, previous), n = stet_gru_tanh(input + recurrent);
+        state[i] = stet_gru_state_code(gru, stet_gru_blend(gru, z, n, previous[i]));
+    }
+}
+
+#endif
