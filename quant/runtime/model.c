@@ -25,6 +25,7 @@ stet_int_model *stet_int_start(stet_context *cx, stet_port input, int step_count
 
 void stet_int_free(stet_int_model *model) {
     if (!model) return;
+    if (model->plan) stet_int_free(model->plan->stepper);
     stet_arena_free(&model->arena);
     stet_free(model->context, model);
 }

@@ -14,14 +14,18 @@ typedef struct {
 } stet_place;
 
 typedef struct stet_int_plan {
-    stet_place *places;                  // of each value
-    int64_t chunk;                       // samples that go through the layers together
-    int64_t work;                        // for one sample; see stet_job
-    size_t scratch_bytes;                // a workspace starts with the layers' scratch...
-    size_t sample_bytes;                 // ...and goes on with this much for each sample
-    size_t ram_bytes;                    // see stet_int_ram_bytes
-    void *workspace;                     // for calls that stay on one thread
-    struct stet_int_stream_plan *stream; // made by the first streaming call
+    stet_place *places;   // of each value
+    int64_t chunk;        // samples that go through the layers together
+    int64_t work;         // for one sample; see stet_job
+    size_t scratch_bytes; // a workspace starts with the layers' scratch...
+    size_t sample_bytes;  // ...and goes on with this much for each sample
+    size_t ram_bytes;     // see stet_int_ram_bytes
+    void *workspace;      // for calls that stay on one thread
+
+    // Made by the first streaming call; see stream.c.
+    stet_int_model *stepper;
+    struct stet_streamed_value *streamed;
+    size_t state_bytes;
 } stet_int_plan;
 
 static inline const stet_port *stet_value_port(const stet_int_model *model, int value) {

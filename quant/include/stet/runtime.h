@@ -53,6 +53,19 @@ void stet_int_run_in(const stet_int_model *model, void *workspace, const uint8_t
                      int64_t samples);
 size_t stet_int_workspace_bytes(const stet_int_model *model);
 
+// Streaming: a model with a GRU takes its sequence, axis 1 of its input, in pieces of any length. The caller
+// holds the state, so any number of streams can share the model. Layers that see the sequence must treat each
+// step alone, and a GRU must run forward; otherwise these three fail, naming the layer.
+//
+// The size of a stream's state, or 0.
+size_t stet_int_state_bytes(stet_int_model *model);
+// Puts the state at the start of a sequence.
+bool stet_int_state_reset(stet_int_model *model, uint8_t *state);
+// Feeds the next `steps` steps, 1 or more. A model that gives a sequence writes as many steps of output. One
+// that ends with a GRU's last step writes its one output, for the sequence so far.
+bool stet_int_stream(stet_int_model *model, uint8_t *state, const uint8_t *input, uint8_t *output,
+                     int64_t steps);
+
 // Bytes of weights, biases, rescales and tables as the file packs them.
 size_t stet_int_flash_bytes(const stet_int_model *model);
 // Bytes of codes that are alive at once for one sample, input and output included, as laid out by lifetime.
