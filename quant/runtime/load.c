@@ -40,9 +40,11 @@ static bool parse_int(const json_t *number, int32_t *value) {
     return json_is_integer(number) && *value == json_integer_value(number);
 }
 
-static bool parse_ints(const json_t *array, int32_t *values, size_t count) {
-    bool ok = json_is_array(array) && json_array_size(array) == count;
-    for (size_t i = 0; ok && i < count; i++) ok = parse_int(json_array_get(array, i), &values[i]);
+// A shorter list leaves the rest as they are.
+static bool parse_ints(const json_t *array, int32_t *values, size_t most) {
+    bool ok = json_is_array(array) && json_array_size(array) <= most;
+    for (size_t i = 0; ok && i < json_array_size(array); i++)
+        ok = parse_int(json_array_get(array, i), &values[i]);
     return ok;
 }
 
@@ -113,7 +115,7 @@ static bool parse_layer(reader *file, json_t *object, int index) {
         !parse_port(cx, output, name, &layer->output))
         return false;
 
-    if (json_array_size(reads) > STET_MAX_OPERANDS || !parse_ints(reads, step->reads, json_array_size(reads)))
+    if (!parse_ints(reads, step->reads, STET_MAX_OPERANDS))
         return stet_fail(cx, "layer '%s' does not read a list of at most %d values", name, STET_MAX_OPERANDS);
     layer->input_count = (int)json_array_size(reads);
     for (int i = 0; i < layer->input_count; i++) // stet_int_check refuses any other read

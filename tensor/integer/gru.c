@@ -14,10 +14,11 @@ static const char *side_fault(const stet_int_gru_side *side, int64_t channels, i
         !stet_array_is(&side->multipliers, STET_I32, channels) ||
         !stet_array_is(&side->right_shifts, STET_I32, channels))
         return "an array is missing, or has the wrong type or size";
-    const int32_t *shifts = side->weight_shifts.data, *multipliers = side->multipliers.data,
-                  *right_shifts = side->right_shifts.data;
+    const int32_t *bias = side->bias.data, *shifts = side->weight_shifts.data,
+                  *multipliers = side->multipliers.data, *right_shifts = side->right_shifts.data;
     for (int64_t c = 0; c < channels; c++) {
         if (shifts[c] < 0 || shifts[c] > (shifted ? UINT8_MAX : 0)) return "a weight shift is out of range";
+        if (bias[c] < -STET_GRU_LARGEST || bias[c] > STET_GRU_LARGEST) return "a bias is beyond 2^28";
         if (!stet_rescale_valid((stet_rescale){multipliers[c], right_shifts[c]}))
             return "a multiplier or right shift is out of range";
     }

@@ -1,5 +1,5 @@
-// The integer GRU as its formulas. Freestanding C99: this is all that a microcontroller needs, and the fast
-// kernels are made of the same functions. stet/ops/gru.h has the real formulas.
+// The integer GRU as its formulas. Freestanding C99: this is all that a microcontroller needs, and what the
+// fast kernels are held to. stet/ops/gru.h has the real formulas.
 //
 // The input and the state are uint8 codes. Between them, numbers are fixed-point with 15 bits of fraction:
 //
@@ -15,7 +15,8 @@
 
 #define STET_GRU_FRACTION 15
 #define STET_GRU_ONE ((int32_t)1 << STET_GRU_FRACTION)
-#define STET_GRU_LARGEST ((int32_t)1 << 29) // terms saturate here, so two of them add without overflow
+#define STET_GRU_LARGEST \
+    ((int32_t)1 << 28) // limits a rescaled sum and a bias, so four of them fit in 32 bits
 
 // W or U. Each array but the weights has an element for each of the 3 * hidden channels.
 typedef struct {
@@ -32,33 +33,37 @@ typedef struct {
 } stet_plain_gru;
 
 static inline int32_t stet_gru_limit(int64_t value) {
-    value = value < -STET_GRU_LARGEST ? -STET_GRU_LARGEST : value;
-    value = value > STET_GRU_LARGEST ? STET_GRU_LARGEST : value;
-    return (int32_t)value;
+    return (int32_t)(value < -STET_GRU_LARGEST  ? -STET_GRU_LARGEST
+                     : value > STET_GRU_LARGEST ? STET_GRU_LARGEST
+                                                : value);
 }
 
-// This rounds as stet_rescaled does, in a form that compilers vectorise where each lane has its own right
-// shift.
 static inline int32_t stet_gru_term(const stet_plain_gru_side *side, int64_t channel, int32_t sum) {
-    int64_t halves = (int64_t)sum * side->multipliers[channel] * 2 >> side->right_shifts[channel];
-    return stet_gru_limit(((halves + 1) >> 1) + side->bias[channel]);
+    stet_rescale rescale = {side->multipliers[channel], side->right_shifts[channel]};
+    return stet_gru_limit(stet_rescaled(sum, rescale)) + side->bias[channel];
 }
 
-// Within 0.00085 of tanh, and exactly 0 at 0 and 1 from 4 on. With a = |x|, 1 - tanh(a) falls too steeply for
-// a short polynomial, but its fourth root does not: tanh(a) = 1 - (1 - e)^4, where e is a fitted quartic in
-// a. It needs no table and no division. The coefficients and e have 18 bits of fraction.
+// e = tanh(a), for a from 0 to 4; the vector kernels use this too. 1 - tanh(a) falls too steeply for a short
+// polynomial, but its fourth root does not: tanh(a) = 1 - (1 - e)^4, where e starts as a quartic in a that
+// was fitted for the least greatest error. Until the last line, e and the coefficients have 18 bits of
+// fraction.
+#define STET_GRU_TANH_OF_SIZE(e, a)                                            \
+    do {                                                                       \
+        (e) = -15596 + ((2148 * ((a) >> 3)) >> 12);                            \
+        (e) = 26873 + (((e) * ((a) >> 3)) >> 12);                              \
+        (e) = 65480 + (((e) * ((a) >> 3)) >> 12);                              \
+        (e) = (((e) >> 2) * (a)) >> 13;                                        \
+        (e) = 2 * (e) - ((((e) >> 3) * ((e) >> 3)) >> 12); /* 1 - (1 - e)^2 */ \
+        (e) = 2 * (e) - ((((e) >> 3) * ((e) >> 3)) >> 12);                     \
+        (e) = ((e) + 4) >> 3;                                                  \
+    } while (0)
+
+// Within 0.00085 of tanh, and exactly 0 at 0 and 1 from 4 on, with no table and no division.
 static inline int32_t stet_gru_tanh(int32_t x) {
-    int32_t a = x < 0 ? -x : x;
-    a = a < 4 * STET_GRU_ONE ? a : 4 * STET_GRU_ONE;
-    int32_t coarse = a >> 3;
-    int32_t e = -15596 + ((2148 * coarse) >> 12);
-    e = 26873 + ((e * coarse) >> 12);
-    e = 65480 + ((e * coarse) >> 12);
-    e = ((e >> 2) * a) >> 13;
-    e = 2 * e - (((e >> 3) * (e >> 3)) >> 12); // 1 - (1 - e)^2
-    e = 2 * e - (((e >> 3) * (e >> 3)) >> 12);
-    e = (e + 4) >> 3;
-    e = e < STET_GRU_ONE ? e : STET_GRU_ONE;
+    int32_t a = x < 0 ? -x : x, e;
+    if (a > 4 * STET_GRU_ONE) a = 4 * STET_GRU_ONE;
+    STET_GRU_TANH_OF_SIZE(e, a);
+    if (e > STET_GRU_ONE) e = STET_GRU_ONE;
     return x < 0 ? -e : e;
 }
 

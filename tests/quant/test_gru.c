@@ -13,8 +13,8 @@ static void integer_gates_follow_the_real_functions(void **state) {
     }
     assert_int_equal(stet_gru_tanh(0), 0);
     assert_int_equal(stet_gru_tanh(4 * STET_GRU_ONE), STET_GRU_ONE);
-    assert_int_equal(stet_gru_sigmoid(2 * STET_GRU_LARGEST), STET_GRU_ONE);
-    assert_int_equal(stet_gru_sigmoid(-2 * STET_GRU_LARGEST), 0);
+    assert_int_equal(stet_gru_sigmoid(4 * STET_GRU_LARGEST), STET_GRU_ONE);
+    assert_int_equal(stet_gru_sigmoid(-4 * STET_GRU_LARGEST), 0);
 }
 
 // The initial state is none, a parameter, or the input's first step.
@@ -56,6 +56,56 @@ static void every_form_deploys_exactly_and_near_the_real_result(void **state) {
             stet_int_model *loaded = stet_int_load(other, "model");
             assert_ok(other);
             assert_tensors_near(run_integers(loaded, x), trained, 0);
+            stet_close(other);
+        }
+    }
+}
+
+static void watch_nothing(void *watcher, int64_t turn, int64_t first, const stet_int_gru_cell *cell) {
+    (void)watcher, (void)turn, (void)first, (void)cell;
+}
+
+static void scramble(stet_random *random, stet_int_gru_side *side, int usual_shift) {
+    for (int64_t c = 0; c < side->bias.shape.dims[0]; c++) {
+        bool wild = stet_random_below(random, 4) == 0;
+        ((int32_t *)side->multipliers.data)[c] =
+            (int32_t)(stet_random_below(random, 2 * STET_MAX_MULTIPLIER) - STET_MAX_MULTIPLIER);
+        ((int32_t *)side->right_shifts.data)[c] =
+            wild ? (int32_t)stet_random_below(random, STET_MAX_RIGHT_SHIFT + 1) : usual_shift;
+        if (stet_random_below(random, 8) == 0)
+            ((int32_t *)side->bias.data)[c] = c % 2 ? STET_GRU_LARGEST : -STET_GRU_LARGEST;
+    }
+}
+
+// A watched call uses the cell kernels even on the scalar set, which otherwise takes the plain step.
+static void all_kernels_agree_on_extreme_settings(void **state) {
+    enum {
+        SAMPLES = 5,
+        STEPS = 3,
+        IN = 70,
+        HIDDEN = 37,
+        INPUTS = SAMPLES * STEPS * IN,
+        OUTPUTS = SAMPLES * STEPS * HIDDEN
+    };
+    stet_context *cx = *state;
+    for (int round = 0; round < 16; round++) {
+        stet_tensor *input = stet_input(cx, STET_SHAPE(STEPS, IN));
+        stet_model *model = stet_model_from(input, stet_nn_gru(input, (stet_recurrent){HIDDEN, round % 2}));
+        stet_int_layer layer =
+            converted(model, (stet_qat){0}, stet_normal(cx, STET_SHAPE(2, STEPS, IN), 1))->steps[0].layer;
+        stet_int_gru *gru = layer.settings;
+        scramble(&cx->random, &gru->input, 24);
+        scramble(&cx->random, &gru->state, 23);
+        if (round >= 12) gru->to_state.right_shift = 20 * (round - 12);
+        uint8_t *x = random_bytes(cx, INPUTS), *expected = NULL;
+        FOR_EACH_ISA(isa) for (int watched = 0; watched < 2; watched++) {
+            stet_context *other = stet_open((stet_options){.isa = isa});
+            assert_true(stet_int_layer_prepare(&layer, SAMPLES, &other->temporary));
+            stet_int_call call = {
+                isa, {x}, random_bytes(cx, OUTPUTS), SAMPLES, stet_alloc(other, layer.scratch_bytes)};
+            stet_int_gru_run(&layer, &call, &(stet_int_gru_extras){.watch = watched ? watch_nothing : NULL});
+            expected = expected ? expected : call.output;
+            assert_memory_equal(call.output, expected, OUTPUTS);
             stet_close(other);
         }
     }
@@ -202,6 +252,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(integer_gates_follow_the_real_functions),
         SCRATCH_TEST(every_form_deploys_exactly_and_near_the_real_result),
+        CONTEXT_TEST(all_kernels_agree_on_extreme_settings),
         CONTEXT_TEST(power_of_two_scales_make_every_rescale_a_shift),
         CONTEXT_TEST(the_state_has_its_own_range_from_the_first_batch),
         CONTEXT_TEST(gradients_match_the_textbook_form),

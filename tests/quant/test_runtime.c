@@ -43,12 +43,12 @@ static void threads_share_a_model_in_their_own_workspaces(void **state) {
     enum { THREADS = 3, SAMPLES = 50, INPUTS = 36 * SAMPLES, OUTPUTS = 216 * SAMPLES };
     stet_context *cx = *state;
     stet_int_model *model = converted(branching(cx), (stet_qat){0}, stet_normal(cx, STET_SHAPE(8, 6, 6), 1));
-    uint8_t *x = random_codes(cx, INPUTS), *expected = random_codes(cx, OUTPUTS), *y[THREADS],
+    uint8_t *x = random_bytes(cx, INPUTS), *expected = random_bytes(cx, OUTPUTS), *y[THREADS],
             *workspaces[THREADS];
     assert_true(stet_int_run(model, x, expected, SAMPLES));
     for (int i = 0; i < THREADS; i++) {
-        y[i] = random_codes(cx, OUTPUTS);
-        workspaces[i] = random_codes(cx, (int64_t)stet_int_workspace_bytes(model));
+        y[i] = random_bytes(cx, OUTPUTS);
+        workspaces[i] = random_bytes(cx, (int64_t)stet_int_workspace_bytes(model));
     }
 #pragma omp parallel for num_threads(THREADS)
     for (int i = 0; i < THREADS; i++) stet_int_run_in(model, workspaces[i], x, y[i], SAMPLES);

@@ -28,7 +28,7 @@ static inline stet_tensor *run_integers(stet_int_model *model, const stet_tensor
     return y;
 }
 
-static inline uint8_t *random_codes(stet_context *cx, int64_t count) {
+static inline uint8_t *random_bytes(stet_context *cx, int64_t count) {
     uint8_t *codes = stet_alloc(cx, (size_t)count);
     for (int64_t i = 0; i < count; i++) codes[i] = (uint8_t)stet_random_bits(&cx->random);
     return codes;

@@ -1,0 +1,81 @@
+// gru_plain.h's functions on vectors. Each stage has a short loop of its own, so that the processor overlaps
+// its long chains of multiplications from one vector to the next.
+#include "integer/gru_cell.h"
+#include "vector/wide.h"
+
+enum { HALF = STET_GRU_ONE / 2 };
+
+STET_INLINE vi clamp(vi value, int32_t low, int32_t high) {
+    return vi_min(vi_max(value, vi_all(low)), vi_all(high));
+}
+
+STET_INLINE vi term(const stet_plain_gru_side *side, int64_t channel, const int32_t *sums, int n) {
+    vi rescaled = vi_rescaled(vi_load(sums, n), vi_load(side->multipliers + channel, n),
+                              vi_load(side->right_shifts + channel, n));
+    return clamp(rescaled, -STET_GRU_LARGEST, STET_GRU_LARGEST) + vi_load(side->bias + channel, n);
+}
+
+STET_INLINE vi vi_tanh(vi x) {
+    vi a = vi_min(vi_max(x, -x), vi_all(4 * STET_GRU_ONE)), sign = x >> 31, e;
+    STET_GRU_TANH_OF_SIZE(e, a);
+    return (vi_min(e, vi_all(STET_GRU_ONE)) ^ sign) - sign;
+}
+
+// gate * term, in two parts that each fit in 32 bits.
+STET_INLINE vi gated(vi gate, vi value) {
+    return gate * (value >> STET_GRU_FRACTION) +
+           ((gate * (value & (STET_GRU_ONE - 1)) + HALF) >> STET_GRU_FRACTION);
+}
+
+static void open_gates(const stet_plain_gru *shared, const stet_int_gru_cell *cell) {
+    const stet_plain_gru gru = *shared; // copies, which the stores cannot alias
+    const stet_int_gru_cell c = *cell;
+    const int64_t hidden = gru.geometry.hidden;
+    for (int64_t at = 0; at < c.rows * hidden; at += hidden) {
+        int32_t *gates = c.gates + 2 * at;
+        FOR_EACH_VECTOR(i, n, 2 * hidden, {
+            vi_store(gates + i, n,
+                     term(&gru.input, i, c.inputs + 3 * at + i, n) + term(&gru.state, i, gates + i, n));
+        });
+    }
+    FOR_EACH_VECTOR(i, n, 2 * c.rows * hidden, {
+        vi_store(c.gates + i, n, (STET_GRU_ONE + vi_tanh(vi_load(c.gates + i, n) >> 1)) >> 1);
+    });
+    for (int64_t at = 0; gru.geometry.reset_before && at < c.rows * hidden; at += hidden)
+        FOR_EACH_VECTOR(i, n, hidden, {
+            vi steps =
+                vi_load(c.gates + 2 * at + i, n) * (vi_load_u8(c.previous + at + i, n) - gru.state_shift);
+            vi_store_8(c.reset + at + i, n, gru.state_shift + ((steps + HALF) >> STET_GRU_FRACTION));
+        });
+}
+
+static void update(const stet_plain_gru *shared, const stet_int_gru_cell *cell) {
+    const stet_plain_gru gru = *shared;
+    const stet_int_gru_cell c = *cell;
+    const int64_t hidden = gru.geometry.hidden;
+    for (int64_t at = 0; at < c.rows * hidden; at += hidden)
+        FOR_EACH_VECTOR(i, n, hidden, {
+            int64_t channel = 2 * hidden + i;
+            vi recurrent = term(&gru.state, channel, c.recurrent + at + i, n);
+            vi_store(c.recurrent + at + i, n, recurrent);
+            if (!gru.geometry.reset_before) recurrent = gated(vi_load(c.gates + 2 * at + i, n), recurrent);
+            vi_store(c.candidate + at + i, n,
+                     term(&gru.input, channel, c.inputs + 3 * at + channel, n) + recurrent);
+        });
+    FOR_EACH_VECTOR(i, n, c.rows * hidden,
+                    { vi_store(c.candidate + i, n, vi_tanh(vi_load(c.candidate + i, n))); });
+    for (int64_t at = 0; at < c.rows * hidden; at += hidden)
+        FOR_EACH_VECTOR(i, n, hidden, {
+            vi z = vi_load(c.gates + 2 * at + hidden + i, n);
+            vi fresh = (STET_GRU_ONE - z) * vi_load(c.candidate + at + i, n);
+            vi renewed =
+                vi_rescaled(fresh, vi_all(gru.to_state.multiplier), vi_all(gru.to_state.right_shift));
+            vi steps = clamp(renewed, -STET_GRU_LARGEST, STET_GRU_LARGEST) +
+                       z * (vi_load_u8(c.previous + at + i, n) - gru.state_shift);
+            vi_store(c.steps + at + i, n, steps);
+            vi_store_8(c.next + at + i, n,
+                       clamp(((steps + HALF) >> STET_GRU_FRACTION) + gru.state_shift, gru.low, gru.high));
+        });
+}
+
+STET_DEFINE_KERNELS(stet_int_gru_kernels) = {open_gates, update};
