@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "core/allocation.h"
 
@@ -32,6 +33,16 @@ struct stet_arena_block {
     _Alignas(STET_ALIGNMENT) char bytes[];
 };
 
+// A training step sweeps many megabytes, and with small pages it waits on address translation.
+static void ask_for_large_pages(char *start, size_t bytes) {
+#ifdef MADV_HUGEPAGE
+    const size_t page = (size_t)1 << 21, gap = -(uintptr_t)start % page;
+    if (bytes >= gap + page) (void)madvise(start + gap, (bytes - gap) / page * page, MADV_HUGEPAGE);
+#else
+    (void)start, (void)bytes;
+#endif
+}
+
 void *stet_alloc(stet_context *cx, size_t bytes) {
     if (stet_failed(cx)) return NULL;
     // calloc leaves large blocks untouched until they are used, which aligned_alloc and memset would not.
@@ -41,6 +52,7 @@ void *stet_alloc(stet_context *cx, size_t bytes) {
         stet_fail(cx, "out of memory: %zu bytes were needed", bytes);
         return NULL;
     }
+    ask_for_large_pages(start, bytes);
     size_t gap = -(uintptr_t)(start + header) % STET_ALIGNMENT;
     struct stet_allocation *allocation = (struct stet_allocation *)(start + gap);
     *allocation = (struct stet_allocation){.next = cx->allocations, .start = start};

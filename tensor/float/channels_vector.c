@@ -9,20 +9,29 @@ enum { ELEMENTS_IN_A_BLOCK = 2048, FEWEST_ROWS_IN_A_BLOCK = 16 };
 
 // Elements first, first + stride, ... before `end`, each with n lanes.
 typedef struct {
-    int64_t channel, first, end, stride;
+    int64_t channel, first, end, stride, block;
     int n;
 } column;
 
-#define FOR_EACH_COLUMN(name, rows, channels, ...)                                                      \
-    do {                                                                                                \
-        int64_t block = stet_max(FEWEST_ROWS_IN_A_BLOCK, ELEMENTS_IN_A_BLOCK / (channels));             \
-        for (int64_t row = 0; row < (rows); row += block)                                               \
-            FOR_EACH_VECTOR(c, n, channels, {                                                           \
-                const column name = {c, row * (channels) + c, stet_min(row + block, rows) * (channels), \
-                                     channels, n};                                                      \
-                __VA_ARGS__;                                                                            \
-            });                                                                                         \
+#define FOR_EACH_COLUMN(name, rows, channels, ...)                                            \
+    do {                                                                                      \
+        int64_t block = stet_max(FEWEST_ROWS_IN_A_BLOCK, ELEMENTS_IN_A_BLOCK / (channels));   \
+        for (int64_t row = 0; row < (rows); row += block)                                     \
+            FOR_EACH_VECTOR(c, n, channels, {                                                 \
+                const column name = {                                                         \
+                    c,        row * (channels) + c, stet_min(row + block, rows) * (channels), \
+                    channels, block * (channels),   n};                                       \
+                __VA_ARGS__;                                                                  \
+            });                                                                               \
     } while (0)
+
+// The walk's stride hides the stream from the CPU's prefetcher, so each read asks for the next block's
+// element.
+STET_INLINE vf read_ahead(const stet_stream *from, int64_t i, column c) {
+    __builtin_prefetch(
+        (const void *)((uintptr_t)from->data + (uintptr_t)((i + c.block) * stet_dtype_size(from->dtype))));
+    return vf_read(from, i, c.n);
+}
 
 STET_INLINE vf at(const float *numbers, column c) { return vf_load(numbers + c.channel, c.n); }
 
@@ -44,11 +53,11 @@ STET_INLINE void moments_of(stet_stream x, column c, stet_moments to) {
     }
     vf_store(to.low + c.channel, c.n, low);
     vf_store(to.high + c.channel, c.n, high);
-#pragma omp simd
+    double *restrict total = to.sum + c.channel, *restrict total_squares = to.square_sum + c.channel;
     for (int lane = 0; lane < c.n; lane++) {
         double p = pivot[lane], s = sum[lane];
-        to.sum[c.channel + lane] += rows * p + s;
-        to.square_sum[c.channel + lane] += squares[lane] + p * (2 * s + rows * p);
+        total[lane] += rows * p + s;
+        total_squares[lane] += squares[lane] + p * (2 * s + rows * p);
     }
 }
 
@@ -62,7 +71,7 @@ STET_INLINE void map_column(const stet_channel_map *m, stet_stream x, stet_strea
     vf gain = at(m->gain, c), offset = at(m->offset, c), low = vf_all(m->clamp.low),
        high = vf_all(m->clamp.high);
     for (int64_t i = c.first; i < c.end; i += c.stride) // in this order, NaN survives the clamp
-        vf_write(&y, i, c.n, vf_min(high, vf_max(low, vf_fma(gain, vf_read(&x, i, c.n), offset))));
+        vf_write(&y, i, c.n, vf_min(high, vf_max(low, vf_fma(gain, read_ahead(&x, i, c), offset))));
 }
 
 static void map(const stet_channel_map *m, const stet_stream *x, const stet_stream *y, int64_t rows) {
@@ -83,7 +92,7 @@ STET_INLINE void sum_column(const stet_channel_map *m, stet_stream x, stet_strea
        dot = vf_all(0);
     const stet_range band = m->band;
     for (int64_t i = c.first; i < c.end; i += c.stride) {
-        vf value = vf_read(&x, i, c.n), g = passed(gain, offset, band, value, vf_read(&dy, i, c.n));
+        vf value = read_ahead(&x, i, c), g = passed(gain, offset, band, value, read_ahead(&dy, i, c));
         sum += g;
         dot += g * (value - center);
     }
@@ -107,7 +116,7 @@ STET_INLINE void pass_column(const stet_channel_map *m, stet_channel_slopes slop
        constant = at(slopes.constant, c);
     const stet_range band = m->band;
     for (int64_t i = c.first; i < c.end; i += c.stride) {
-        vf value = vf_read(&x, i, c.n), g = passed(gain, offset, band, value, vf_read(&dy, i, c.n));
+        vf value = read_ahead(&x, i, c), g = passed(gain, offset, band, value, read_ahead(&dy, i, c));
         vf result = vf_fma(of_gradient, g, vf_fma(of_input, value - center, constant));
         vf_write(&dx.stream, i, c.n, dx.accumulate ? result + vf_read(&dx.stream, i, c.n) : result);
     }
