@@ -47,7 +47,8 @@ static void quantize_side(const stet_node *node, int weight, const float *bias, 
     for (int64_t c = 0; c < channels.dims[0]; c++) {
         double term = bias ? (double)bias[c] * STET_GRU_ONE : 0;
         if (!(fabs(term) <= STET_GRU_LARGEST)) {
-            stet_reject(node, "a bias is %g; the integer form holds finite ones up to 8192", bias[c]);
+            stet_reject(node, "a bias is %g; the integer form holds finite ones up to 8192",
+                        term / STET_GRU_ONE);
             return;
         }
         stet_rescale rescale = stet_rescale_for((double)operand_scale * filters.scales[c] * STET_GRU_ONE);

@@ -7,8 +7,8 @@
 #define STET_MODEL_FORMAT "stet-integer-model"
 #define STET_MODEL_VERSION 1
 
-#define STET_FOR_EACH_FIELD(field, op) \
-    for (const stet_field *field = (op)->fields; (field) && (field)->name; (field)++)
+// Runs the statement that follows with `field` at each of the op's fields.
+#define STET_FOR_EACH_FIELD(op) for (const stet_field *field = (op)->fields; field && field->name; field++)
 
 // The field's int32 values, or its stet_array.
 static inline void *stet_field_in(const stet_int_layer *layer, const stet_field *field) {

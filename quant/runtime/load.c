@@ -85,7 +85,7 @@ static const char *parse_array(reader *file, json_t *object, stet_array *array) 
 }
 
 static const char *parse_setting(reader *file, stet_int_layer *layer, const char *key, json_t *value) {
-    STET_FOR_EACH_FIELD(field, layer->op) {
+    STET_FOR_EACH_FIELD(layer->op) {
         if (strcmp(field->name, key) != 0) continue;
         void *member = stet_field_in(layer, field);
         if (!field->ints) return parse_array(file, value, member);

@@ -52,7 +52,7 @@ size_t stet_int_flash_bytes(const stet_int_model *model) {
     int64_t bytes = 0;
     for (int i = 0; model && i < model->step_count; i++) {
         const stet_int_layer *layer = &model->steps[i].layer;
-        STET_FOR_EACH_FIELD(field, layer->op) {
+        STET_FOR_EACH_FIELD(layer->op) {
             const stet_array *array = field->ints ? NULL : stet_field_in(layer, field);
             if (array && array->data && !stet_dtype_is_float(array->dtype)) bytes += stet_packed_bytes(array);
         }

@@ -38,7 +38,7 @@ static void run_chunk(const stet_int_model *model, const stet_int_pass *pass) {
 void stet_int_run_in(const stet_int_model *model, void *workspace, const uint8_t *input, uint8_t *output,
                      int64_t samples) {
     stet_int_pass pass = {input, output, workspace};
-    while (model && samples > 0) {
+    while (model && input && output && samples > 0) {
         pass.samples = stet_min(samples, model->plan->chunk);
         run_chunk(model, &pass);
         samples -= pass.samples;

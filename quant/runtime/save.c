@@ -70,7 +70,7 @@ static json_t *array_json(writer *file, const stet_int_layer *layer, const stet_
 static json_t *layer_json(writer *file, const stet_int_step *step) {
     const stet_int_layer *layer = &step->layer;
     json_t *settings = json_object();
-    STET_FOR_EACH_FIELD(field, layer->op) {
+    STET_FOR_EACH_FIELD(layer->op) {
         const void *member = stet_field_in(layer, field);
         if (field->ints == 1)
             settings = with_member(settings, field->name, json_integer(*(const int32_t *)member));
@@ -121,7 +121,7 @@ bool stet_int_save(const stet_int_model *model, const char *path) {
     writer file = {model->context, path, {.context = model->context}, {.metadata = metadata}, json_object()};
     size_t fields = 0;
     for (int i = 0; i < model->step_count; i++) {
-        STET_FOR_EACH_FIELD(field, model->steps[i].layer.op) fields++;
+        STET_FOR_EACH_FIELD(model->steps[i].layer.op) fields++;
     }
     file.contents.tensors = stet_arena_take(&file.arena, fields * sizeof(stet_stored_tensor));
     if (file.contents.tensors) {
