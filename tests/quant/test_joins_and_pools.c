@@ -1,21 +1,19 @@
-// Networks of joins, cuts, pools and resampling, through prepare and convert.
+// Networks of joins, cuts, pools and resampling, through prepare, convert, save and load.
 #include <math.h>
 
-#include <stet/ops.h>
-#include <stet/qat.h>
+#include "support/qat.h"
+#include "support/scratch.h"
 
-#include "support/check.h"
-
-// Calibrates on x. The integer model must then give the prepared model's values on every instruction set, and
+// Calibrates on x. The saved model must then give the prepared model's values on every instruction set, and
 // both must lie within `steps` output steps of the float model's.
 static stet_int_model *check_agreement(stet_model *model, stet_tensor *x, stet_qat options, double steps) {
     stet_context *cx = x->context;
     stet_tensor *exact = stet_copy_as(stet_predict(model, x), STET_F32);
     stet_qat_prepare(model, options);
-    stet_set_mode(cx, STET_CALIBRATE);
-    stet_model_run(model, x);
-    stet_tensor *trained = stet_predict(model, x);
-    stet_int_model *deployed = stet_qat_convert(model);
+    calibrate_on(model, x);
+    stet_tensor *trained = agreed_output(model, x);
+    assert_true(stet_int_save(stet_qat_convert(model), "model.safetensors"));
+    stet_int_model *deployed = stet_int_load(cx, "model.safetensors");
     assert_ok(cx);
     FOR_EACH_ISA(isa) {
         cx->isa = isa;
@@ -102,8 +100,9 @@ static void gradients_pass_through_codes(void **state) {
 static void what_has_no_integer_form_is_refused_by_name(void **state) {
     stet_context *cx = *state;
     stet_tensor *input = stet_input(cx, STET_SHAPE(300));
-    assert_false(stet_qat_check(stet_model_from(input, stet_argmax(input, 1)), (stet_qat){0}));
-    assert_error(cx, "no integer form: an index among more than 256");
+    assert_false(
+        stet_qat_check(stet_model_from(input, stet_named(stet_argmax(input, 1), "choice")), (stet_qat){0}));
+    assert_error(cx, "'choice' (argmax of [2, 300]): no integer form: an index among more than 256");
     assert_false(stet_qat_check(stet_model_from(input, stet_mean(input, 0, 0)), (stet_qat){0}));
     assert_error(cx, "'mean_1' (mean) has no integer form");
     assert_false(stet_qat_check(stet_model_from(input, stet_gather(input, input, 1)), (stet_qat){0}));
@@ -112,9 +111,9 @@ static void what_has_no_integer_form_is_refused_by_name(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        CONTEXT_TEST(one_tensor_feeds_two_concats_of_unequal_ranges),
-        CONTEXT_TEST(the_parts_of_a_split_share_a_threshold),
-        CONTEXT_TEST(a_chain_agrees_under_every_kind_of_range),
+        SCRATCH_TEST(one_tensor_feeds_two_concats_of_unequal_ranges),
+        SCRATCH_TEST(the_parts_of_a_split_share_a_threshold),
+        SCRATCH_TEST(a_chain_agrees_under_every_kind_of_range),
         CONTEXT_TEST(gradients_pass_through_codes),
         CONTEXT_TEST(what_has_no_integer_form_is_refused_by_name),
     };
