@@ -25,7 +25,8 @@ typedef struct {
     // In the node's saved memory, from forward to backward.
     stet_norm *norm;
     stet_quantized_filters filters;
-    int32_t *sums;
+    stet_stream sums;
+    float sum_unit; // a stored sum counts this many
 } weighted_site;
 
 static bool shape(stet_node *node) {
@@ -47,13 +48,18 @@ static bool shape(stet_node *node) {
     return true;
 }
 
-static void lay_out_saved(const stet_node *node, weighted_site *w) {
+// While the batch norm is live the sums need not be exact, so mixed precision stores them in 16 bits too: in
+// float16, which has three more bits than a code, divided by a power of two that makes the largest possible
+// fit.
+static void lay_out_saved(const stet_node *node, weighted_site *w, bool live) {
     const stet_site *site = stet_site_of(node);
     const stet_tensor *weight = node->inputs[STET_WEIGHTED_WEIGHT];
     char *filters = (char *)node->saved + stet_norm_bytes(w->channels);
     w->norm = stet_norm_start(node->saved, w->rows, w->channels, site->clamp);
     w->filters = stet_quantized_filters_in(filters, weight, site->weights);
-    w->sums = (int32_t *)(filters + stet_quantized_filters_bytes(weight));
+    bool narrow = live && node->precision != STET_F32;
+    w->sums = stet_stream_of(filters + stet_quantized_filters_bytes(weight), narrow ? STET_F16 : STET_I32);
+    w->sum_unit = narrow ? ldexpf(2, ilogbf((float)stet_filter_length(&w->pass->geometry))) : 1;
 }
 
 static stet_stream input_codes(const stet_node *node) {
@@ -105,13 +111,15 @@ static void sum_share(void *argument, int64_t task, void *scratch) {
     stet_conv_clear(w->pass, x.affine.shift, scratch);
     for (int64_t first = share.first; first < share.end; first += w->pass->chunk) {
         int64_t samples = stet_min(w->pass->chunk, share.end - first);
-        int32_t *sums = w->sums + first * stet_conv_output_size(g);
+        stet_stream stored = stet_stream_at(w->sums, first * stet_conv_output_size(g));
+        void *exact = stored.dtype == STET_I32 ? stored.data : (char *)scratch + w->pass->scratch_bytes;
         stet_conv_run(isa, w->pass,
-                      (stet_conv_call){stet_stream_at(x, first * stet_conv_input_size(g)), samples, sums},
+                      (stet_conv_call){stet_stream_at(x, first * stet_conv_input_size(g)), samples, exact},
                       scratch);
-        if (job->moments)
-            stet_moments_add(isa, job->moments, task, stet_stream_of(sums, STET_I32),
-                             samples * stet_output_pixels(g));
+        if (exact != stored.data)
+            stet_convert(isa, stet_stream_of_codes(exact, STET_I32, (stet_affine){1 / w->sum_unit}), stored,
+                         samples * stet_conv_output_size(g), false);
+        if (job->moments) stet_moments_add(isa, job->moments, task, stored, samples * stet_output_pixels(g));
     }
 }
 
@@ -119,10 +127,13 @@ static stet_moments compute_sums(const stet_node *node, const weighted_site *w, 
     stet_context *cx = node->context;
     stet_int_conv layer = integer_layer(w);
     stet_shared_moments moments = stet_moments_start(cx, w->shares, w->channels);
+    size_t chunk_bytes =
+        (size_t)(w->pass->chunk * stet_conv_output_size(&w->pass->geometry)) * sizeof(int32_t);
     stet_conv_pack(cx, w->pass, stet_int_conv_filters(&layer));
     stet_conv_start_from(cx, w->pass, NULL, input_codes(node).affine.shift);
-    stet_parallel(cx, (stet_job){w->shares, stet_weighted_work(&w->gradients), w->pass->scratch_bytes,
-                                 sum_share, &(forward_job){node, with_moments ? &moments : NULL}});
+    stet_parallel(cx, (stet_job){w->shares, stet_weighted_work(&w->gradients),
+                                 w->pass->scratch_bytes + chunk_bytes, sum_share,
+                                 &(forward_job){node, with_moments ? &moments : NULL}});
     return stet_moments_finish(&moments);
 }
 
@@ -143,7 +154,7 @@ static void rescale_share(void *argument, int64_t task, void *scratch) {
     const weighted_site *w = job->node->plan;
     const stet_tensor *y = job->node->output;
     stet_span rows = stet_share(w->rows, w->shares, task);
-    stet_int_conv_rescale(y->context->isa, job->layer, w->sums + rows.first * w->channels,
+    stet_int_conv_rescale(y->context->isa, job->layer, (int32_t *)w->sums.data + rows.first * w->channels,
                           rows.end - rows.first, y->affine, (uint8_t *)y->data + rows.first * w->channels);
 }
 
@@ -176,10 +187,10 @@ static void forward(stet_node *node) {
     stet_context *cx = node->context;
     const stet_site *site = stet_site_of(node);
     weighted_site *w = node->plan;
-    lay_out_saved(node, w);
     bool live =
         site->norm_options && (node->mode & STET_LIVE_STATISTICS) && stet_batch_norm_has_rows(node, w->rows);
     bool watching = stet_site_is_watching(node);
+    lay_out_saved(node, w, live);
     stet_norm_parameters norm =
         site->norm_options ? stet_batch_norm_parameters(site->norm_options, node->inputs + NORM_INPUTS)
                            : (stet_norm_parameters){0};
@@ -189,7 +200,8 @@ static void forward(stet_node *node) {
     stet_moments sums = compute_sums(node, w, live || watching);
     float *units = stet_temporary(cx, (size_t)w->channels * sizeof(float));
     if (!units) return;
-    for (int64_t c = 0; c < w->channels; c++) units[c] = input_scale(node) * w->filters.steps[c];
+    for (int64_t c = 0; c < w->channels; c++)
+        units[c] = input_scale(node) * w->filters.steps[c] * w->sum_unit;
     stet_norm_settle(w->norm, &norm, live ? &sums : NULL, units, bias);
 
     stet_channel_map *y = &w->norm->map;
@@ -198,7 +210,7 @@ static void forward(stet_node *node) {
                           range_of(sums, w->channels, y->gain, y->offset));
     y->band = stet_site_set_output(node);
     if (live)
-        stet_norm_apply(cx, w->norm, stet_stream_of(w->sums, STET_I32), stet_values(node->output));
+        stet_norm_apply(cx, w->norm, w->sums, stet_values(node->output));
     else
         rescale_as_deployed(node, w, folded_biases);
 }
@@ -213,8 +225,7 @@ static void output_gradient(const void *argument, int64_t first, int64_t samples
     const stet_node *node = source->node;
     const weighted_site *w = node->plan;
     int64_t pixels = stet_output_pixels(&w->pass->geometry);
-    stet_norm_pass(node->context->isa, w->norm, source->slopes, stet_stream_of(w->sums, STET_I32),
-                   stet_values(node->output->gradient),
+    stet_norm_pass(node->context->isa, w->norm, source->slopes, w->sums, stet_values(node->output->gradient),
                    (stet_span){first * pixels, (first + samples) * pixels}, (stet_sink){to});
 }
 
@@ -228,8 +239,8 @@ static void backward(stet_node *node) {
         sinks.dgamma = stet_gradient_sink(node->inputs[NORM_INPUTS + STET_NORM_GAMMA]);
         sinks.dbeta = stet_gradient_sink(node->inputs[NORM_INPUTS + STET_NORM_BETA]);
     }
-    stet_channel_slopes slopes = stet_norm_backward(node->context, w->norm, stet_stream_of(w->sums, STET_I32),
-                                                    stet_values(node->output->gradient), sinks);
+    stet_channel_slopes slopes =
+        stet_norm_backward(node->context, w->norm, w->sums, stet_values(node->output->gradient), sinks);
     float *dweight_gain = stet_temporary(node->context, (size_t)w->channels * sizeof(float));
     if (!dweight_gain) return;
     for (int64_t c = 0; c < w->channels; c++) {

@@ -28,11 +28,28 @@ stet_stream stet_stream_of(const void *data, stet_dtype dtype) {
     return (stet_stream){(void *)data, dtype, identity[dtype], 1, STET_ROUND_HALF_EVEN};
 }
 
+// Whether converting changes no bit.
+static bool is_copy(const stet_stream *from, const stet_stream *to) {
+    if (from->dtype != to->dtype || stet_dtype_is_float(to->dtype)) return from->dtype == to->dtype;
+    stet_affine whole = stet_stream_of(NULL, to->dtype).affine;
+    return to->dtype != STET_I32 && from->affine.scale == 1 && to->multiplier == 1 &&
+           from->affine.shift == to->affine.shift && to->affine.low == whole.low &&
+           to->affine.high == whole.high;
+}
+
+void stet_convert_block(stet_isa isa, stet_stream from, stet_stream to, stet_block block, bool accumulate) {
+    if (accumulate || !is_copy(&from, &to)) {
+        stet_stream_kernels_for(isa)->convert(&from, &to, &block, accumulate);
+        return;
+    }
+    for (int64_t row = 0; row < block.rows; row++)
+        memmove(stet_stream_at(to, row * block.to_pitch).data,
+                stet_stream_at(from, row * block.from_pitch).data,
+                (size_t)(block.count * stet_dtype_size(to.dtype)));
+}
+
 void stet_convert(stet_isa isa, stet_stream from, stet_stream to, int64_t count, bool accumulate) {
-    if (from.dtype == to.dtype && stet_dtype_is_float(to.dtype) && !accumulate)
-        memmove(to.data, from.data, (size_t)(count * stet_dtype_size(to.dtype)));
-    else
-        stet_stream_kernels_for(isa)->convert(&from, &to, count, accumulate);
+    stet_convert_block(isa, from, to, (stet_block){1, count}, accumulate);
 }
 
 float *stet_widen(stet_isa isa, stet_stream from, int64_t count, float *spare) {

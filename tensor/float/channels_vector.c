@@ -7,132 +7,204 @@
 
 enum { ELEMENTS_IN_A_BLOCK = 2048, FEWEST_ROWS_IN_A_BLOCK = 16 };
 
-// Elements first, first + stride, ... before `end`, each with n lanes.
+// Elements first, first + stride, ... before `end`, each with n lanes. Where a vector holds a whole number of
+// rows, it does, and lane l is channel l % channels.
 typedef struct {
-    int64_t channel, first, end, stride, block;
+    int64_t count, channels, block; // in elements
+    int64_t start, end;             // of the block
+    int64_t channel, first, stride;
     int n;
 } column;
 
-#define FOR_EACH_COLUMN(name, rows, channels, ...)                                            \
-    do {                                                                                      \
-        int64_t block = stet_max(FEWEST_ROWS_IN_A_BLOCK, ELEMENTS_IN_A_BLOCK / (channels));   \
-        for (int64_t row = 0; row < (rows); row += block)                                     \
-            FOR_EACH_VECTOR(c, n, channels, {                                                 \
-                const column name = {                                                         \
-                    c,        row * (channels) + c, stet_min(row + block, rows) * (channels), \
-                    channels, block * (channels),   n};                                       \
-                __VA_ARGS__;                                                                  \
-            });                                                                               \
+STET_INLINE column before_columns(int64_t rows, int64_t channels) {
+    int64_t block_rows = stet_max(FEWEST_ROWS_IN_A_BLOCK, ELEMENTS_IN_A_BLOCK / channels);
+    return (column){rows * channels, channels, block_rows * channels, .channel = channels};
+}
+
+STET_INLINE bool next_column(column *c) {
+    c->channel += LANES;
+    if (c->channel >= c->channels) {
+        c->start = c->end;
+        c->end = stet_min(c->start + c->block, c->count);
+        c->channel = 0;
+    }
+    bool several_rows = c->channels < LANES && LANES % c->channels == 0 && c->end - c->start >= LANES;
+    if (several_rows) c->end -= (c->end - c->start) % LANES;
+    c->first = c->start + c->channel;
+    c->stride = several_rows ? LANES : c->channels;
+    c->n = lanes_for(c->stride - c->channel);
+    return c->start < c->count;
+}
+
+STET_INLINE vf at(const float *numbers, const column *c) {
+    if (c->n <= c->channels) return vf_load(numbers + c->channel, c->n);
+    float repeated[LANES];
+    for (int lane = 0; lane < LANES; lane++) repeated[lane] = numbers[lane & (c->channels - 1)];
+    return vf_load(repeated, LANES);
+}
+
+// Runs the statement for each lane, with `channel` set. The first loop is the one that vectorises.
+#define FOR_EACH_LANE(lane, channel, c, ...)                                                 \
+    do {                                                                                     \
+        if ((c)->n == LANES && (c)->channels >= LANES)                                       \
+            for (int64_t lane = 0, channel = (c)->first - (c)->start; (lane) < LANES;        \
+                 (lane)++, (channel)++) {                                                    \
+                __VA_ARGS__;                                                                 \
+            }                                                                                \
+        else                                                                                 \
+            for (int64_t lane = 0; (lane) < (c)->n; (lane)++) {                              \
+                int64_t channel = (c)->n > (c)->channels ? (lane) & ((c)->channels - 1)      \
+                                                         : (c)->first - (c)->start + (lane); \
+                __VA_ARGS__;                                                                 \
+            }                                                                                \
     } while (0)
 
-// The walk's stride hides the stream from the CPU's prefetcher, so each read asks for the next block's
-// element.
-STET_INLINE vf read_ahead(const stet_stream *from, int64_t i, column c) {
-    __builtin_prefetch(
-        (const void *)((uintptr_t)from->data + (uintptr_t)((i + c.block) * stet_dtype_size(from->dtype))));
-    return vf_read(from, i, c.n);
+// Runs the body down a column, with n as a constant where the vector is full.
+#define WALK(i, n, c, ...)                                                  \
+    do {                                                                    \
+        if ((c).n == LANES)                                                 \
+            for (int64_t i = (c).first; (i) < (c).end; (i) += (c).stride) { \
+                const int n = LANES;                                        \
+                __VA_ARGS__                                                 \
+            }                                                               \
+        else                                                                \
+            for (int64_t i = (c).first; (i) < (c).end; (i) += (c).stride) { \
+                const int n = (c).n;                                        \
+                __VA_ARGS__                                                 \
+            }                                                               \
+    } while (0)
+
+// The walk's stride hides the stream from the CPU's prefetcher, so each read asks for an element of the next
+// block.
+STET_INLINE vf read_ahead(const stet_stream *from, int64_t i, int n, const column *c) {
+    __builtin_prefetch(stet_stream_at(*from, i + stet_min(c->block, c->count - c->end)).data);
+    return vf_read(from, i, n);
 }
 
-STET_INLINE vf at(const float *numbers, column c) { return vf_load(numbers + c.channel, c.n); }
+typedef struct {
+    float of[LANES];
+} lanes;
 
-STET_INLINE vf passed(vf gain, vf offset, stet_range band, vf x, vf dy) {
-    return vf_if_inside(dy, vf_fma(gain, x, offset), band);
+STET_INLINE lanes lanes_of(vf value) {
+    lanes result;
+    vf_store(result.of, LANES, value);
+    return result;
 }
 
-// float32 sums of the distance from the first row, which is small, are then widened.
-STET_INLINE void moments_of(stet_stream x, column c, stet_moments to) {
-    vf pivot = vf_read(&x, c.first, c.n), sum = vf_all(0), squares = vf_all(0), low = at(to.low, c),
-       high = at(to.high, c);
-    double rows = 0;
-    for (int64_t i = c.first; i < c.end; i += c.stride, rows++) {
-        vf value = vf_read(&x, i, c.n), distance = value - pivot;
-        sum += distance;
-        squares += distance * distance;
-        low = vf_min(value, low);
-        high = vf_max(value, high);
+// The pairs of dtypes that training meets get loops with no branch in them: a float batch norm has one dtype
+// throughout, and QAT reads int32 or float16 sums.
+#define IF_DTYPES_ARE(first, second, x, other, call)                                   \
+    if ((x)->dtype == (first) && (other)->dtype == (second)) {                         \
+        const stet_stream a = stream_as(*(x), first), b = stream_as(*(other), second); \
+        call;                                                                          \
+        return;                                                                        \
     }
-    vf_store(to.low + c.channel, c.n, low);
-    vf_store(to.high + c.channel, c.n, high);
-    double *restrict total = to.sum + c.channel, *restrict total_squares = to.square_sum + c.channel;
-    for (int lane = 0; lane < c.n; lane++) {
-        double p = pivot[lane], s = sum[lane];
-        total[lane] += rows * p + s;
-        total_squares[lane] += squares[lane] + p * (2 * s + rows * p);
+#define WITH_USUAL_DTYPES(x, other, beside_int32, beside_float16, call) \
+    IF_DTYPES_ARE(STET_F32, STET_F32, x, other, call)                   \
+    IF_DTYPES_ARE(STET_BF16, STET_BF16, x, other, call)                 \
+    IF_DTYPES_ARE(STET_I32, beside_int32, x, other, call)               \
+    IF_DTYPES_ARE(STET_F16, beside_float16, x, other, call)             \
+    const stet_stream a = *(x), b = *(other);                           \
+    call
+
+// float32 sums of the distance from the block's first row, which is small, are then widened.
+STET_INLINE void moments_as(stet_stream x, int64_t rows, int64_t channels, double *restrict sums,
+                            double *restrict square_sums, float *restrict lows, float *restrict highs) {
+    for (column c = before_columns(rows, channels); next_column(&c);) {
+        vf pivot = vf_read(&x, c.first, c.n), sum = vf_all(0), squares = vf_all(0), low = pivot, high = pivot;
+        int count = 0;
+        WALK(i, n, c, {
+            count++;
+            vf value = vf_read(&x, i, n), distance = value - pivot;
+            sum += distance;
+            squares += distance * distance;
+            low = vf_min(value, low);
+            high = vf_max(value, high);
+        });
+        lanes pivots = lanes_of(pivot), firsts = lanes_of(sum), seconds = lanes_of(squares),
+              least = lanes_of(low), most = lanes_of(high);
+        FOR_EACH_LANE(lane, channel, &c, {
+            double p = pivots.of[lane], s = firsts.of[lane];
+            sums[channel] += count * p + s;
+            square_sums[channel] += seconds.of[lane] + p * (2 * s + count * p);
+            lows[channel] = least.of[lane] < lows[channel] ? least.of[lane] : lows[channel];
+            highs[channel] = most.of[lane] > highs[channel] ? most.of[lane] : highs[channel];
+        });
     }
 }
 
 static void moments(const stet_stream *x, int64_t rows, int64_t channels, stet_moments to) {
-    FOR_EACH_COLUMN(
-        col, rows, channels,
-        WITH_CONSTANT_DTYPE(in, x->dtype, STET_I32, STET_F32, moments_of(stream_as(*x, in), col, to)));
+    WITH_USUAL_DTYPES(x, x, STET_I32, STET_F16,
+                      ((void)b, moments_as(a, rows, channels, to.sum, to.square_sum, to.low, to.high)));
 }
 
-STET_INLINE void map_column(const stet_channel_map *m, stet_stream x, stet_stream y, column c) {
-    vf gain = at(m->gain, c), offset = at(m->offset, c), low = vf_all(m->clamp.low),
-       high = vf_all(m->clamp.high);
-    for (int64_t i = c.first; i < c.end; i += c.stride) // in this order, NaN survives the clamp
-        vf_write(&y, i, c.n, vf_min(high, vf_max(low, vf_fma(gain, read_ahead(&x, i, c), offset))));
+STET_INLINE void map_as(const stet_channel_map *m, stet_stream x, stet_stream y, int64_t rows) {
+    const vf low = vf_all(m->clamp.low), high = vf_all(m->clamp.high);
+    for (column c = before_columns(rows, m->channels); next_column(&c);) {
+        vf gain = at(m->gain, &c), offset = at(m->offset, &c);
+        WALK(i, n, c, {
+            vf value = vf_fma(gain, read_ahead(&x, i, n, &c), offset);
+            // In this order, NaN survives the clamp. Codes have a clamp of their own.
+            vf_write(&y, i, n, y.dtype == STET_U8 ? value : vf_min(high, vf_max(low, value)));
+        });
+    }
 }
 
 static void map(const stet_channel_map *m, const stet_stream *x, const stet_stream *y, int64_t rows) {
-    if (x->dtype == STET_I32 && y->dtype == STET_U8)
-        FOR_EACH_COLUMN(col, rows, m->channels,
-                        map_column(m, stream_as(*x, STET_I32), stream_as(*y, STET_U8), col));
-    else if (x->dtype == y->dtype)
-        FOR_EACH_COLUMN(col, rows, m->channels,
-                        WITH_CONSTANT_DTYPE(both, x->dtype, STET_F32, STET_BF16,
-                                            map_column(m, stream_as(*x, both), stream_as(*y, both), col)));
-    else
-        FOR_EACH_COLUMN(col, rows, m->channels, map_column(m, *x, *y, col));
+    WITH_USUAL_DTYPES(x, y, STET_U8, STET_U8, map_as(m, a, b, rows));
 }
 
-STET_INLINE void sum_column(const stet_channel_map *m, stet_stream x, stet_stream dy, column c, float *sums,
-                            float *dots) {
-    vf gain = at(m->gain, c), offset = at(m->offset, c), center = at(m->center, c), sum = vf_all(0),
-       dot = vf_all(0);
+STET_INLINE void sum_as(const stet_channel_map *m, stet_stream x, stet_stream dy, int64_t rows,
+                        float *restrict sums, float *restrict dots) {
     const stet_range band = m->band;
-    for (int64_t i = c.first; i < c.end; i += c.stride) {
-        vf value = read_ahead(&x, i, c), g = passed(gain, offset, band, value, read_ahead(&dy, i, c));
-        sum += g;
-        dot += g * (value - center);
+    for (column c = before_columns(rows, m->channels); next_column(&c);) {
+        vf gain = at(m->gain, &c), offset = at(m->offset, &c), center = at(m->center, &c), sum = vf_all(0),
+           dot = vf_all(0);
+        WALK(i, n, c, {
+            vf value = read_ahead(&x, i, n, &c),
+               g = vf_if_inside(read_ahead(&dy, i, n, &c), vf_fma(gain, value, offset), band);
+            sum += g;
+            dot += g * (value - center);
+        });
+        lanes firsts = lanes_of(sum), seconds = lanes_of(dot);
+        FOR_EACH_LANE(lane, channel, &c, {
+            sums[channel] += firsts.of[lane];
+            dots[channel] += seconds.of[lane];
+        });
     }
-    vf_store(sums + c.channel, c.n, at(sums, c) + sum);
-    vf_store(dots + c.channel, c.n, at(dots, c) + dot);
 }
 
 static void sum_gradient(const stet_channel_map *m, const stet_stream *x, const stet_stream *dy, int64_t rows,
                          float *sum, float *dot) {
-    FOR_EACH_COLUMN(col, rows, m->channels,
-                    WITH_CONSTANT_DTYPE(in, x->dtype, STET_I32, STET_F32,
-                                        WITH_CONSTANT_DTYPE(g, dy->dtype, STET_F32, STET_BF16,
-                                                            sum_column(m, stream_as(*x, in),
-                                                                       stream_as(*dy, g), col, sum, dot))));
+    WITH_USUAL_DTYPES(x, dy, STET_F32, STET_BF16, sum_as(m, a, b, rows, sum, dot));
 }
 
-STET_INLINE void pass_column(const stet_channel_map *m, stet_channel_slopes slopes, stet_stream x,
-                             stet_stream dy, stet_sink dx, column c) {
-    vf gain = at(m->gain, c), offset = at(m->offset, c), center = at(m->center, c);
-    vf of_gradient = at(slopes.of_gradient, c), of_input = at(slopes.of_input, c),
-       constant = at(slopes.constant, c);
+STET_INLINE void pass_to(const stet_channel_map *m, stet_channel_slopes slopes, stet_stream x, stet_stream dy,
+                         stet_sink dx, int64_t rows) {
     const stet_range band = m->band;
-    for (int64_t i = c.first; i < c.end; i += c.stride) {
-        vf value = read_ahead(&x, i, c), g = passed(gain, offset, band, value, read_ahead(&dy, i, c));
-        vf result = vf_fma(of_gradient, g, vf_fma(of_input, value - center, constant));
-        vf_write(&dx.stream, i, c.n, dx.accumulate ? result + vf_read(&dx.stream, i, c.n) : result);
+    for (column c = before_columns(rows, m->channels); next_column(&c);) {
+        vf gain = at(m->gain, &c), offset = at(m->offset, &c), center = at(m->center, &c);
+        vf of_gradient = at(slopes.of_gradient, &c), of_input = at(slopes.of_input, &c),
+           constant = at(slopes.constant, &c);
+        WALK(i, n, c, {
+            vf value = read_ahead(&x, i, n, &c),
+               g = vf_if_inside(read_ahead(&dy, i, n, &c), vf_fma(gain, value, offset), band);
+            vf result = vf_fma(of_gradient, g, vf_fma(of_input, value - center, constant));
+            vf_write(&dx.stream, i, n, dx.accumulate ? result + vf_read(&dx.stream, i, n) : result);
+        });
     }
+}
+
+STET_INLINE void pass_as(const stet_channel_map *m, stet_channel_slopes slopes, stet_stream x, stet_stream dy,
+                         const stet_sink *dx, int64_t rows) {
+    WITH_CONSTANT_DTYPE(
+        dtype, dx->stream.dtype, STET_F32, STET_BF16,
+        pass_to(m, slopes, x, dy, (stet_sink){stream_as(dx->stream, dtype), dx->accumulate}, rows));
 }
 
 static void pass_gradient(const stet_channel_map *m, stet_channel_slopes slopes, const stet_stream *x,
                           const stet_stream *dy, const stet_sink *dx, int64_t rows) {
-    if (dy->dtype != dx->stream.dtype || dx->accumulate)
-        FOR_EACH_COLUMN(col, rows, m->channels, pass_column(m, slopes, *x, *dy, *dx, col));
-    else
-        FOR_EACH_COLUMN(col, rows, m->channels,
-                        WITH_CONSTANT_DTYPE(
-                            in, x->dtype, STET_I32, STET_F32,
-                            WITH_CONSTANT_DTYPE(g, dy->dtype, STET_F32, STET_BF16,
-                                                pass_column(m, slopes, stream_as(*x, in), stream_as(*dy, g),
-                                                            (stet_sink){stream_as(dx->stream, g)}, col))));
+    WITH_USUAL_DTYPES(x, dy, STET_F32, STET_BF16, pass_as(m, slopes, a, b, dx, rows));
 }
 
 STET_DEFINE_KERNELS(stet_channel_kernels) = {moments, map, sum_gradient, pass_gradient};

@@ -102,7 +102,7 @@ static void add_weight_gradient(const backward_job *job, stet_stream x, stet_str
     for (int64_t sample = 0; job->pairs && sample < samples; sample += 2) {
         stet_stream even = stet_stream_at(dy, sample * size), odd = stet_stream_at(even, size);
         stet_product_kernels_for(job->isa)->pair(&even, sample + 1 < samples ? &odd : NULL,
-                                                 b + sample / 2 * size, size);
+                                                 b + sample / 2 * size, (stet_block){1, size});
     }
     for (const stet_conv_phase *phase = pass->phases; phase < pass->phases + pass->phase_count; phase++) {
         int64_t pixels = (job->pairs ? stet_groups_of(samples, 2) : samples) * phase->pixels;

@@ -48,9 +48,11 @@ static stet_matrix read_block(stet_isa isa, stet_filters from, int64_t pitch, st
     int64_t width = columns.end - columns.first;
     if (from.values.dtype == STET_F32)
         return (stet_matrix){(float *)from.values.data + rows.first * pitch + columns.first, pitch};
-    for (int64_t row = rows.first; row < rows.end; row++)
-        stet_widen(isa, stet_stream_at(stet_filter_at(from, row, pitch), columns.first), width,
-                   spare + (row - rows.first) * width);
+    int64_t together = from.shifts ? 1 : rows.end - rows.first;
+    for (int64_t row = rows.first; row < rows.end; row += together)
+        stet_convert_block(isa, stet_stream_at(stet_filter_at(from, row, pitch), columns.first),
+                           stet_stream_of(spare + (row - rows.first) * width, STET_F32),
+                           (stet_block){together, width, pitch, width}, false);
     return (stet_matrix){spare, width};
 }
 
@@ -67,9 +69,10 @@ static void multiply_into(const linear_job *job, stet_gemm product, const float 
     for (int64_t row = 0; bias && row < product.rows; row++)
         memcpy(product.c + row * product.c_pitch, bias, (size_t)product.columns * sizeof(float));
     stet_gemm_run(job->isa, product, scratch);
-    for (int64_t row = 0; !direct && row < product.rows; row++)
-        stet_convert(job->isa, stet_stream_of(spare + row * product.columns, STET_F32),
-                     stet_stream_at(block, row * pitch), product.columns, to.accumulate);
+    if (!direct)
+        stet_convert_block(job->isa, stet_stream_of(spare, STET_F32), block,
+                           (stet_block){product.rows, product.columns, product.columns, pitch},
+                           to.accumulate);
 }
 
 static stet_span block_of(int64_t block, int64_t size, int64_t count) {

@@ -19,21 +19,20 @@ static void multiply_f32(stet_gemm p) {
 // words[count][pairs]...
 static void pair_along_rows(stet_isa isa, stet_matrix m, int64_t count, int64_t depth, uint32_t *words) {
     int64_t pairs = stet_groups_of(depth, 2);
-    for (int64_t i = 0; i < count; i++, words += pairs) {
-        words[pairs - 1] = 0;
-        stet_convert(isa, stet_stream_of(m.data + i * m.pitch, STET_F32), stet_stream_of(words, STET_BF16),
-                     depth, false);
-    }
+    for (int64_t i = 1; i <= count; i++) words[i * pairs - 1] = 0;
+    stet_convert_block(isa, stet_stream_of(m.data, STET_F32), stet_stream_of(words, STET_BF16),
+                       (stet_block){count, depth, m.pitch, 2 * pairs}, false);
 }
 
 // ...and from m[depth][count] this makes words[pairs][pitch].
 static void pair_rows(stet_isa isa, stet_matrix m, int64_t count, int64_t depth, uint32_t *words,
                       int64_t pitch) {
-    for (int64_t k = 0; k < depth; k += 2, words += pitch) {
-        stet_stream even = stet_stream_of(m.data + k * m.pitch, STET_F32),
-                    odd = stet_stream_at(even, m.pitch);
-        stet_product_kernels_for(isa)->pair(&even, k + 1 < depth ? &odd : NULL, words, count);
-    }
+    stet_stream even = stet_stream_of(m.data, STET_F32), odd = stet_stream_at(even, m.pitch),
+                last = stet_stream_at(even, (depth - 1) * m.pitch);
+    stet_product_kernels_for(isa)->pair(&even, &odd, words,
+                                        (stet_block){depth / 2, count, 2 * m.pitch, pitch});
+    if (depth % 2)
+        stet_product_kernels_for(isa)->pair(&last, NULL, words + depth / 2 * pitch, (stet_block){1, count});
 }
 
 // Scratch holds one panel of b, the same untransposed, a, and the product's two tables.

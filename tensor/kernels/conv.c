@@ -118,44 +118,42 @@ void stet_conv_clear(const stet_conv_pass *pass, int32_t input_shift, void *scra
         memset(scratch, stet_staged_dtype(pass->format) == STET_U8 ? input_shift : 0, pass->scratch_bytes);
 }
 
-// Where row y of a sample's image starts in the staged buffer, in elements.
-static int64_t staged_row(const stet_conv_pass *pass, int64_t sample, int64_t y) {
-    return ((sample * pass->height + pass->top + y) * pass->width + pass->left) * pass->geometry.in_channels;
+// Where a sample's image starts in the staged buffer, in elements.
+static int64_t staged_image(const stet_conv_pass *pass, int64_t sample) {
+    return ((sample * pass->height + pass->top) * pass->width + pass->left) * pass->geometry.in_channels;
+}
+
+// An image's rows, from the input to the staged buffer.
+static stet_block image_rows(const stet_conv_pass *pass) {
+    const stet_conv_geometry *g = &pass->geometry;
+    int64_t length = (int64_t)g->x.in * g->in_channels;
+    return is_padded(pass) ? (stet_block){g->y.in, length, length, pass->width * g->in_channels}
+                           : (stet_block){1, stet_conv_input_size(g)};
 }
 
 const char *stet_conv_stage(stet_isa isa, const stet_conv_pass *pass, stet_stream x, int64_t samples,
                             void *scratch) {
     const stet_conv_geometry *g = &pass->geometry;
     stet_stream staged = stet_stream_of(scratch, stet_staged_dtype(pass->format));
-    int64_t size = stet_dtype_size(staged.dtype), rows = g->y.in, length = (int64_t)g->x.in * g->in_channels;
-    if (!is_padded(pass)) {
-        bool overreads = stet_conv_is_depthwise(g) || g->in_channels / g->groups * size % 4;
-        if (x.dtype == staged.dtype && !overreads) return x.data;
-        length *= samples * rows;
-        samples = rows = 1;
-    }
+    bool overreads =
+        stet_conv_is_depthwise(g) || g->in_channels / g->groups * stet_dtype_size(staged.dtype) % 4;
+    if (x.dtype == staged.dtype && !overreads && !is_padded(pass)) return x.data;
+    if (staged.dtype == STET_U8) x = stet_stream_of(x.data, STET_U8); // bytes keep their shift
     for (int64_t sample = 0; sample < samples; sample++)
-        for (int64_t y = 0; y < rows; y++, x = stet_stream_at(x, length)) {
-            stet_stream row = stet_stream_at(staged, staged_row(pass, sample, y));
-            if (x.dtype == staged.dtype)
-                memcpy(row.data, x.data, (size_t)(length * size));
-            else
-                stet_convert(isa, x, row, length, false);
-        }
+        stet_convert_block(isa, stet_stream_at(x, sample * stet_conv_input_size(g)),
+                           stet_stream_at(staged, staged_image(pass, sample)), image_rows(pass), false);
     return scratch;
 }
 
 const char *stet_conv_stage_pairs(stet_isa isa, const stet_conv_pass *pass, stet_stream x, int64_t samples,
                                   void *scratch) {
-    int64_t size = stet_conv_input_size(&pass->geometry), rows = is_padded(pass) ? pass->geometry.y.in : 1;
-    for (int64_t sample = 0; sample < samples; sample += 2)
-        for (int64_t y = 0; y < rows; y++) {
-            stet_stream even = stet_stream_at(x, sample * size + y * (size / rows)),
-                        odd = stet_stream_at(even, size);
-            stet_product_kernels_for(isa)->pair(&even, sample + 1 < samples ? &odd : NULL,
-                                                (uint32_t *)scratch + staged_row(pass, sample / 2, y),
-                                                size / rows);
-        }
+    int64_t size = stet_conv_input_size(&pass->geometry);
+    for (int64_t sample = 0; sample < samples; sample += 2) {
+        stet_stream even = stet_stream_at(x, sample * size), odd = stet_stream_at(even, size);
+        stet_product_kernels_for(isa)->pair(&even, sample + 1 < samples ? &odd : NULL,
+                                            (uint32_t *)scratch + staged_image(pass, sample / 2),
+                                            image_rows(pass));
+    }
     return scratch;
 }
 

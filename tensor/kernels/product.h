@@ -55,7 +55,7 @@ typedef struct {
         const stet_product *product); // NULL where a set lacks the instruction
     // words[i] = even[i] and odd[i] as two bfloat16. `odd` may be NULL, for zeros. It comes with
     // STET_WORD_BF16.
-    void (*pair)(const stet_stream *even, const stet_stream *odd, uint32_t *words, int64_t count);
+    void (*pair)(const stet_stream *even, const stet_stream *odd, uint32_t *words, stet_block block);
 } stet_product_kernels;
 
 STET_DECLARE_KERNELS(stet_product_kernels)

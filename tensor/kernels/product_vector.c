@@ -150,18 +150,22 @@ static void multiply_bytes(const stet_product *p) { multiply(p, STET_WORD_BYTES)
 static void depthwise_f32(const stet_product *p) { multiply(p, STET_WORD_DEPTHWISE_F32); }
 static void depthwise_u8(const stet_product *p) { multiply(p, STET_WORD_DEPTHWISE_U8); }
 
-STET_INLINE void pair_as(stet_stream even, const stet_stream *odd_or_null, stet_dtype dtype, uint32_t *words,
-                         int64_t count) {
-    stet_stream odd = odd_or_null ? *odd_or_null : even;
-    even.dtype = odd.dtype = dtype;
-    FOR_EACH_VECTOR(i, n, count, {
-        vi_store(words + i, n,
-                 vi_pair_bf16(vf_read(&even, i, n), odd_or_null ? vf_read(&odd, i, n) : vf_all(0)));
-    });
+STET_INLINE void pair_as(stet_stream even, stet_stream odd, bool has_odd, uint32_t *words, stet_block block) {
+    for (int64_t row = 0, at = 0; row < block.rows; row++, at += block.from_pitch, words += block.to_pitch)
+        FOR_EACH_VECTOR(i, n, block.count, {
+            vi_store(words + i, n,
+                     vi_pair_bf16(vf_read(&even, at + i, n), has_odd ? vf_read(&odd, at + i, n) : vf_all(0)));
+        });
 }
 
-static void pair(const stet_stream *even, const stet_stream *odd, uint32_t *words, int64_t count) {
-    WITH_CONSTANT_DTYPE(dtype, even->dtype, STET_BF16, STET_U8, pair_as(*even, odd, dtype, words, count));
+static void pair(const stet_stream *even, const stet_stream *odd, uint32_t *words, stet_block block) {
+    if (!odd)
+        pair_as(*even, *even, false, words, block);
+    else if (even->dtype == STET_F32)
+        pair_as(stream_as(*even, STET_F32), stream_as(*odd, STET_F32), true, words, block);
+    else
+        WITH_CONSTANT_DTYPE(dtype, even->dtype, STET_BF16, STET_U8,
+                            pair_as(stream_as(*even, dtype), stream_as(*odd, dtype), true, words, block));
 }
 
 STET_DEFINE_KERNELS(stet_product_kernels) = {

@@ -7,7 +7,7 @@
 #include "kernels/dispatch.h"
 
 typedef struct {
-    void (*convert)(const stet_stream *from, const stet_stream *to, int64_t count, bool accumulate);
+    void (*convert)(const stet_stream *from, const stet_stream *to, const stet_block *block, bool accumulate);
     stet_range (*range)(const stet_stream *from, int64_t count);
     // gradient[i] = 0 unless band.low < x[i] < band.high
     void (*keep_inside)(const stet_stream *x, const stet_stream *gradient, int64_t count, stet_range band);

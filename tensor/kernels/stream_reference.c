@@ -3,11 +3,14 @@
 #include "kernels/element.h"
 #include "kernels/stream.h"
 
-static void convert(const stet_stream *from, const stet_stream *to, int64_t count, bool accumulate) {
-    for (int64_t i = 0; i < count; i++) {
-        float real = stet_read_element(from, i);
-        stet_write_element(to, i, accumulate ? real + stet_read_element(to, i) : real);
-    }
+static void convert(const stet_stream *from, const stet_stream *to, const stet_block *block,
+                    bool accumulate) {
+    for (int64_t row = 0; row < block->rows; row++)
+        for (int64_t i = 0; i < block->count; i++) {
+            int64_t at = row * block->to_pitch + i;
+            float real = stet_read_element(from, row * block->from_pitch + i);
+            stet_write_element(to, at, accumulate ? real + stet_read_element(to, at) : real);
+        }
 }
 
 static stet_range range(const stet_stream *from, int64_t count) {

@@ -3,18 +3,34 @@
 #include "kernels/stream.h"
 #include "vector/streams.h"
 
-STET_INLINE void convert_as(stet_stream from, stet_stream to, int64_t count, bool accumulate) {
-    FOR_EACH_VECTOR(i, n, count, {
-        vf real = vf_read(&from, i, n);
-        vf_write(&to, i, n, accumulate ? real + vf_read(&to, i, n) : real);
-    });
+STET_INLINE void convert_as(stet_stream from, stet_stream to, stet_block block, bool accumulate) {
+    for (int64_t row = 0; row < block.rows; row++) {
+        FOR_EACH_VECTOR(i, n, block.count, {
+            vf real = vf_read(&from, i, n);
+            vf_write(&to, i, n, accumulate ? real + vf_read(&to, i, n) : real);
+        });
+        from = stet_stream_at(from, block.from_pitch);
+        to = stet_stream_at(to, block.to_pitch);
+    }
 }
 
-static void convert(const stet_stream *from, const stet_stream *to, int64_t count, bool accumulate) {
-    WITH_CONSTANT_DTYPE(
-        source, from->dtype, STET_F32, STET_U8,
-        WITH_CONSTANT_DTYPE(target, to->dtype, STET_F32, STET_BF16,
-                            convert_as(stream_as(*from, source), stream_as(*to, target), count, accumulate)));
+// Nearly every conversion has float32 at one end.
+static void convert(const stet_stream *from, const stet_stream *to, const stet_block *block,
+                    bool accumulate) {
+    if (accumulate)
+        WITH_CONSTANT_DTYPE(
+            target, to->dtype, STET_F32, STET_BF16,
+            WITH_CONSTANT_DTYPE(source, from->dtype, STET_F32, STET_BF16,
+                                convert_as(stream_as(*from, source), stream_as(*to, target), *block, true)));
+    else if (to->dtype == STET_F32)
+        WITH_EVERY_DTYPE(source, from->dtype,
+                         convert_as(stream_as(*from, source), stream_as(*to, STET_F32), *block, false));
+    else if (from->dtype == STET_F32)
+        WITH_EVERY_DTYPE(target, to->dtype,
+                         convert_as(stream_as(*from, STET_F32), stream_as(*to, target), *block, false));
+    else
+        WITH_CONSTANT_DTYPE(source, from->dtype, STET_U8, STET_I32,
+                            convert_as(stream_as(*from, source), *to, *block, false));
 }
 
 static stet_range range_of_codes(const uint8_t *codes, int64_t count, stet_affine affine) {
@@ -27,9 +43,7 @@ static stet_range range_of_codes(const uint8_t *codes, int64_t count, stet_affin
     return a < b ? (stet_range){a, b} : (stet_range){b, a};
 }
 
-static stet_range range(const stet_stream *source, int64_t count) {
-    const stet_stream from = *source;
-    if (from.dtype == STET_U8 && count) return range_of_codes(from.data, count, from.affine);
+STET_INLINE stet_range range_as(stet_stream from, int64_t count) {
     vf low = vf_all(INFINITY), high = vf_all(-INFINITY);
     vi poison = vi_all(0); // x * 0 is NaN unless x is finite
     FOR_EACH_VECTOR(i, n, count, {
@@ -38,20 +52,35 @@ static stet_range range(const stet_stream *source, int64_t count) {
         high = vf_max(high, vf_first(real, n, high));
         poison |= (vi)(real * 0);
     });
-    stet_range seen = {INFINITY, -INFINITY};
-    for (int lane = 0; lane < LANES; lane++) {
-        if (poison[lane] & INT32_MAX) return (stet_range){NAN, NAN};
-        if (low[lane] < seen.low) seen.low = low[lane];
-        if (high[lane] > seen.high) seen.high = high[lane];
+    vf extremes[] = {low, -high, vf_select(vf_is_number((vf)poison), vf_all(0), vf_all(-1))};
+    UNROLL for (int round = 1; round < LANES; round *= 2) { // each round takes the lesser of the two halves
+        UNROLL for (int i = 0; i < 3; i++) {
+            vi halves[2];
+            vi_zip((vi)extremes[i], (vi)extremes[i], halves);
+            extremes[i] = vf_min((vf)halves[0], (vf)halves[1]);
+        }
     }
-    return seen;
+    return extremes[2][0] < 0 ? (stet_range){NAN, NAN} : (stet_range){extremes[0][0], -extremes[1][0]};
+}
+
+static stet_range range(const stet_stream *from, int64_t count) {
+    if (from->dtype == STET_U8 && count) return range_of_codes(from->data, count, from->affine);
+    WITH_CONSTANT_DTYPE(dtype, from->dtype, STET_F32, STET_BF16,
+                        return range_as(stream_as(*from, dtype), count));
+}
+
+STET_INLINE void keep_inside_as(stet_stream x, stet_stream gradient, int64_t count, stet_range band) {
+    FOR_EACH_VECTOR(i, n, count, {
+        vf_write(&gradient, i, n, vf_if_inside(vf_read(&gradient, i, n), vf_read(&x, i, n), band));
+    });
 }
 
 static void keep_inside(const stet_stream *x, const stet_stream *gradient, int64_t count, stet_range band) {
-    const stet_stream values = *x, kept = *gradient;
-    FOR_EACH_VECTOR(i, n, count, {
-        vf_write(&kept, i, n, vf_if_inside(vf_read(&kept, i, n), vf_read(&values, i, n), band));
-    });
+    if (x->dtype != gradient->dtype)
+        keep_inside_as(*x, *gradient, count, band);
+    else
+        WITH_CONSTANT_DTYPE(both, x->dtype, STET_F32, STET_BF16,
+                            keep_inside_as(stream_as(*x, both), stream_as(*gradient, both), count, band));
 }
 
 // log2(LANES) perfect shuffles transpose a square of LANES vectors.

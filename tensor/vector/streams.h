@@ -4,21 +4,31 @@
 
 #include "vector/vector.h"
 
-// Runs a statement with `name` set to a dtype: as a constant if it is one of the two common ones, so that the
-// compiler makes a loop with no branch in it for each.
+// These run a statement with `name` set to a dtype. Where that is a constant, the compiler makes a loop with
+// no branch in it: for two common dtypes, or for all.
 #define WITH_CONSTANT_DTYPE(name, dtype, common, other, ...) \
     do {                                                     \
-        if ((dtype) == (common)) {                           \
-            const stet_dtype name = common;                  \
-            __VA_ARGS__;                                     \
-        } else if ((dtype) == (other)) {                     \
-            const stet_dtype name = other;                   \
-            __VA_ARGS__;                                     \
-        } else {                                             \
-            const stet_dtype name = dtype;                   \
-            __VA_ARGS__;                                     \
-        }                                                    \
+        IF_DTYPE_IS(common, name, dtype, __VA_ARGS__)        \
+        IF_DTYPE_IS(other, name, dtype, __VA_ARGS__)         \
+        const stet_dtype name = dtype;                       \
+        __VA_ARGS__;                                         \
     } while (0)
+
+#define WITH_EVERY_DTYPE(name, dtype, ...)                                 \
+    do {                                                                   \
+        IF_DTYPE_IS(STET_F16, name, dtype, __VA_ARGS__)                    \
+        IF_DTYPE_IS(STET_BF16, name, dtype, __VA_ARGS__)                   \
+        IF_DTYPE_IS(STET_U8, name, dtype, __VA_ARGS__)                     \
+        IF_DTYPE_IS(STET_I8, name, dtype, __VA_ARGS__)                     \
+        WITH_CONSTANT_DTYPE(name, dtype, STET_I16, STET_I32, __VA_ARGS__); \
+    } while (0)
+
+#define IF_DTYPE_IS(constant, name, dtype, ...) \
+    if ((dtype) == (constant)) {                \
+        const stet_dtype name = constant;       \
+        __VA_ARGS__;                            \
+        break;                                  \
+    }
 
 STET_INLINE stet_stream stream_as(stet_stream stream, stet_dtype dtype) {
     stream.dtype = dtype;

@@ -68,6 +68,11 @@ static inline stet_stream stet_stream_at(stet_stream stream, int64_t index) {
 
 // to = from, or to += from. Every instruction set gives the same bits.
 void stet_convert(stet_isa isa, stet_stream from, stet_stream to, int64_t count, bool accumulate);
+// The same for a block of a matrix: rows of `count` elements, which start a pitch of elements apart.
+typedef struct {
+    int64_t rows, count, from_pitch, to_pitch;
+} stet_block;
+void stet_convert_block(stet_isa isa, stet_stream from, stet_stream to, stet_block block, bool accumulate);
 // `count` elements as float32: the stream's own memory if it holds float32, else `spare`, filled.
 float *stet_widen(stet_isa isa, stet_stream from, int64_t count, float *spare);
 // The least and greatest element. Both are NaN if any element is not finite.
