@@ -5,6 +5,7 @@
 #include "integer/basic.h"
 #include "integer/gru.h"
 #include "integer/interpolate.h"
+#include "integer/layer_norm.h"
 #include "integer/movement.h"
 #include "integer/binary.h"
 #include "integer/per_channel.h"
@@ -28,6 +29,7 @@ static const stet_int_op *const ops[] = {
     &stet_int_op_conv,
     &stet_int_op_copy,
     &stet_int_op_gru,
+    &stet_int_op_layer_norm,
     &stet_int_op_table,
 };
 
