@@ -15,3 +15,20 @@ foreach(suite IN LISTS suites)
     set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
     add_test(NAME ${name} COMMAND ${name})
 endforeach()
+
+# This suite runs the program and the examples.
+target_compile_definitions(test_train_cli PRIVATE STET_PROGRAMS="$<TARGET_FILE_DIR:stet>"
+                           STET_HAS_EXAMPLES=$<BOOL:${STET_EXAMPLES}>)
+add_dependencies(test_train_cli stet)
+if(STET_EXAMPLES)
+    add_dependencies(test_train_cli example_train_and_quantize example_run_int8)
+endif()
+
+# A library built with the sanitizers links only into programs that have them too.
+if(NOT STET_SANITIZE)
+    foreach(way find_package pkg-config add_subdirectory FetchContent)
+        add_test(NAME package_${way} COMMAND ${CMAKE_COMMAND} -DWAY=${way} -DSTET_SOURCE=${PROJECT_SOURCE_DIR}
+                 -DSTET_BUILD=${PROJECT_BINARY_DIR} -DLIBDIR=${CMAKE_INSTALL_LIBDIR} -DCC=${CMAKE_C_COMPILER}
+                 -P ${CMAKE_CURRENT_SOURCE_DIR}/package/check.cmake)
+    endforeach()
+endif()

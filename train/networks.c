@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include <stet/nn.h>
+#include <stet/nn_gru.h>
 
 static stet_tensor *normalize_relu(stet_tensor *x) { return stet_relu(stet_nn_batch_norm(x)); }
 
@@ -32,6 +33,12 @@ static stet_tensor *cnn(stet_tensor *x) {
     for (int out = 32; out <= 64; out *= 2)
         x = stet_max_pool(normalize_relu(conv(x, out, 3, 1)), (stet_pool){.kernel = {2}});
     return stet_relu(stet_nn_linear(stet_flatten(x), 128));
+}
+
+// An image's rows are its steps.
+static stet_tensor *gru(stet_tensor *x) {
+    if (x->shape.rank > 3) x = stet_flatten_axes(x, 2, -1);
+    return stet_nn_gru(x, (stet_recurrent){.hidden = 128, .last_step = true});
 }
 
 static stet_tensor *resnet8(stet_tensor *x) {
@@ -72,6 +79,7 @@ static const struct network {
 } networks[] = {
     {"mlp", mlp, VECTORS, {{3, {28, 28, 1}}, 10}},
     {"cnn", cnn, IMAGES, {{3, {28, 28, 1}}, 10}},
+    {"gru", gru, SEQUENCES, {{2, {28, 28}}, 10}},
     {"resnet8", resnet8, IMAGES, {{3, {32, 32, 3}}, 10}},
     {"dscnn", dscnn, IMAGES, {{3, {49, 10, 1}}, 12}},
     {"mobilenet", mobilenet, IMAGES, {{3, {96, 96, 3}}, 2}},

@@ -19,7 +19,7 @@ static bool check_targets(stet_data data, stet_batching options) {
     stet_context *cx = data.x->context;
     bool labels = options.loss == STET_CROSS_ENTROPY;
     int64_t classes = labels ? stet_data_class_count(data) : 0, outputs = stet_shape_last(options.output);
-    if (stet_failed(cx)) return false;
+    if (!data.y || stet_failed(cx)) return false;
     stet_shape given = stet_shape_sample(data.y->shape);
     if (!stet_sample_fits(given, target_shape(options)))
         return stet_fail(cx, "a sample's %s shape %s, which does not fit the model's output of shape %s%s",

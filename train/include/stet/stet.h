@@ -6,8 +6,10 @@
 #include <stet/fit.h>
 #include <stet/networks.h>
 #include <stet/nn.h>
+#include <stet/nn_gru.h>
 #include <stet/parallel.h>
 #include <stet/progress.h>
 #include <stet/qat.h>
+#include <stet/requantize.h>
 
 #endif

@@ -1,0 +1,263 @@
+// The stet program and the examples, run as a user runs them.
+#include <fcntl.h>
+#include <math.h>
+#include <spawn.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <jansson.h>
+
+#include <stet/stet.h>
+
+#include "support/toy_data.h"
+
+extern char **environ;
+
+enum { SIDE = 6, SAMPLES = 120 };
+
+// What the last program printed.
+static char output[1 << 14], errors[1 << 14];
+
+static void read_text(const char *path, char *text, size_t size) {
+    FILE *file = fopen(path, "rb");
+    assert_non_null(file);
+    text[fread(text, 1, size - 1, file)] = '\0';
+    (void)fclose(file);
+}
+
+// Runs a program on words that spaces separate, with the file "stdin" as its input.
+static void run(const char *program, const char *line, int expected_status) {
+    char copy[512], *words[32] = {(char *)program};
+    (void)snprintf(copy, sizeof copy, "%s", line);
+    for (int i = 1; (words[i] = strtok(i == 1 ? copy : NULL, " ")); i++) continue;
+    posix_spawn_file_actions_t files;
+    posix_spawn_file_actions_init(&files);
+    posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "stdin", O_RDONLY | O_CREAT, 0666);
+    posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, "stdout", O_WRONLY | O_CREAT | O_TRUNC, 0666);
+    posix_spawn_file_actions_addopen(&files, STDERR_FILENO, "stderr", O_WRONLY | O_CREAT | O_TRUNC, 0666);
+    pid_t child = 0;
+    int status = 0;
+    assert_int_equal(posix_spawn(&child, program, &files, NULL, words, environ), 0);
+    posix_spawn_file_actions_destroy(&files);
+    waitpid(child, &status, 0);
+    read_text("stdout", output, sizeof output);
+    read_text("stderr", errors, sizeof errors);
+    // A sanitizer ends a program with status 1, as an ordinary failure does.
+    bool crashed = !WIFEXITED(status) || strstr(errors, "Sanitizer") || strstr(errors, "runtime error");
+    if (crashed || WEXITSTATUS(status) != expected_status)
+        fail_msg("%s: status %d\n%s", line, status, errors);
+}
+
+static void stet(const char *line) { run(STET_PROGRAMS "/stet", line, 0); }
+
+static void stet_refuses(const char *line, int status, const char *message) {
+    run(STET_PROGRAMS "/stet", line, status);
+    if (!strstr(errors, message)) fail_msg("%s: expected \"%s\" in\n%s", line, message, errors);
+    if (strstr(errors, "epoch 1 ")) fail_msg("%s: time was spent before the refusal", line);
+}
+
+// A number from the JSON object that was the whole of the last output.
+static double printed(const char *key) {
+    json_t *result = json_loads(output, 0, NULL), *member = json_object_get(result, key);
+    if (!json_is_number(member)) fail_msg("no number '%s' in %s", key, output);
+    double value = json_number_value(member);
+    json_decref(result);
+    return value;
+}
+
+// The later tests use this one's data and model.
+static void train_writes_a_model_and_its_metrics(void **state) {
+    write_npy_folder("toy", toy_images(*state, SAMPLES, SIDE));
+    write_npy_folder("test", toy_images(*state, 30, SIDE));
+    stet("train cnn --data toy --test test --out runs/first --epochs 2 --qat-epochs=1 --batch 8 --json");
+    assert_near(printed("float_accuracy"), 1, 0);
+    assert_near(printed("qat_accuracy"), 1, 0);
+    assert_near(printed("int8_accuracy"), 1, 0);
+    assert_near(printed("mismatches"), 0, 0);
+    assert_true(printed("seconds") > 0);
+    assert_null(strpbrk(errors, "\r\033"));
+    read_text("runs/first/metrics.csv", output, sizeof output);
+    assert_true(strstr(output, "phase,epoch,") == output && strstr(output, "\nfloat,2,") &&
+                strstr(output, "\nqat,1,"));
+}
+
+#define MODEL "runs/first/model.safetensors"
+
+static void eval_run_and_inspect_agree_with_the_library(void **state) {
+    stet_context *cx = *state;
+    stet_int_model *model = stet_int_load(cx, MODEL);
+    stet_data test = stet_data_load_test(cx, "test");
+    stet("eval " MODEL " --data test --json");
+    assert_near(printed("accuracy"), 1, 0);
+    assert_near(printed("loss"), stet_int_evaluate(model, test, STET_CROSS_ENTROPY).loss, 1e-6);
+
+    stet_tensor *reals = stet_copy_as(test.x, STET_F32),
+                *expected = stet_zeros(cx, STET_SHAPE(30, TOY_CLASSES), STET_F32);
+    stet_int_run_floats(model, reals->data, expected->data, 30);
+    stet_npy_write(reals, "reals.npy");
+    stet("run " MODEL " --input reals.npy --output y.npy");
+    assert_tensors_near(stet_npy_read(cx, "y.npy"), expected, 0);
+    stet("run " MODEL " --input test/x.npy --output y.npy --threads 1");
+    assert_tensors_near(stet_npy_read(cx, "y.npy"), expected, 0);
+
+    expected = stet_zeros(cx, expected->shape, STET_U8);
+    stet_int_run(model, test.x->data, expected->data, 30);
+    stet("run " MODEL " --input test/x.npy --output y.npy --codes");
+    assert_tensors_near(stet_npy_read(cx, "y.npy"), expected, 0);
+
+    stet("inspect " MODEL " --json");
+    assert_near(printed("flash_bytes"), (double)stet_int_flash_bytes(model), 0);
+    stet("inspect " MODEL);
+    assert_true(strstr(output, "[6, 6, 32]") && strstr(output, "shift") && strstr(output, "ram_bytes"));
+}
+
+static void options_reach_the_model(void **state) {
+    stet("train mlp --data toy --epochs 1 --qat-epochs 0 --out plain");
+    stet("train mlp --data toy --epochs 1 --batch 16 --lr 0.002 --weight-bits 4 --activation-bits 6 "
+         "--weights shifted "
+         "--scales pow2 --amp fp16 --out narrow --json");
+    assert_near(printed("mismatches"), 0, 0);
+    stet_int_model *plain = stet_int_load(*state, "plain/model.safetensors");
+    stet_int_model *narrow = stet_int_load(*state, "narrow/model.safetensors");
+    assert_near((double)stet_int_flash_bytes(narrow) / (double)stet_int_flash_bytes(plain), 0.55, 0.07);
+    stet_affine hidden = narrow->steps[1].layer.output.affine;
+    assert_in_range(hidden.high - hidden.low, 31, 63);
+    assert_near(frexpf(hidden.scale, &(int){0}), 0.5, 0);
+}
+
+static void the_autoencoder_reconstructs_its_input(void **state) {
+    write_npy_folder("unlabelled", (stet_data){stet_data_load_test(*state, "test").x});
+    stet("train autoencoder --data toy --test unlabelled --epochs 6 --batch 16 --out auto --json");
+    double loss = printed("int8_loss");
+    assert_near(loss, 0.03, 0.015); // the noise alone has the variance 1/48, and the images 0.076
+    stet("eval auto/model.safetensors --data test --json");
+    assert_near(printed("loss"), loss, 1e-7);
+}
+
+static void no_run_is_overwritten_unasked(void **state) {
+    (void)state;
+    for (int i = 0; i < 2; i++) stet("train mlp --data toy --epochs 0 --qat-epochs 0");
+    assert_int_equal(access("out/mlp/model.safetensors", F_OK), 0);
+    assert_non_null(strstr(output, "out/mlp-2/model.safetensors"));
+    stet_refuses("train mlp --data toy --out out/mlp", 1, "--overwrite");
+    stet("train mlp --data toy --epochs 0 --qat-epochs 1 --out out/mlp --overwrite");
+    stet_refuses("run " MODEL " --input test/x.npy --output ./test/x.npy", 1, "would overwrite");
+}
+
+static void bench_reports_a_rate_and_the_parameters(void **state) {
+    (void)state;
+    stet("bench mlp --mode int8 --batch 1 --threads 1 --json");
+    assert_true(printed("samples_per_s") > 0);
+    assert_near(printed("parameters"), 785 * 256 + 257 * 128 + 129 * 10, 0);
+}
+
+static void wrong_usage_has_status_2(void **state) {
+    (void)state;
+    const char *const cases[][2] = {
+        {"", "stet train NET"},
+        {"trian", "unknown command 'trian'"},
+        {"train cnn --data toy --epoch 1", "unknown option '--epoch'"},
+        {"eval " MODEL " --data toy --epochs 1", "unknown option '--epochs'"},
+        {"train cnn", "--data DATA is missing"},
+        {"train --data toy", "NET is missing"},
+        {"train cnn --data --epochs 1", "--data needs a value"},
+        {"train cnn mlp --data toy", "unexpected argument 'mlp'"},
+        {"train vgg --data toy", "unknown network 'vgg'"},
+        {"train cnn --data toy --epochs -1", "--epochs takes a whole number from 0"},
+        {"train cnn --data toy --batch 8x", "not '8x'"},
+        {"train cnn --data toy --weight-bits 9", "from 2 to 8"},
+        {"train cnn --data toy --lr nan", "--lr takes a number above 0"},
+        {"bench cnn --amp fp8", "off|bf16|fp16"},
+        {"train cnn --data toy --resume", "not supported yet"},
+        {"export " MODEL, "not supported yet"},
+    };
+    for (size_t i = 0; i < LENGTH(cases); i++) stet_refuses(cases[i][0], 2, cases[i][1]);
+    stet("run --help");
+    assert_true(strstr(output, "--codes") && !strstr(output, "--epochs"));
+}
+
+static void write_bad_inputs(stet_context *cx) {
+    stet_data good = toy_images(cx, 12, SIDE);
+    write_npy_folder("cut", good);
+    cut_file("cut/x.npy", 5);
+    write_npy_folder("uneven", (stet_data){good.x, toy_images(cx, 11, SIDE).y});
+    write_npy_folder("larger", toy_images(cx, 12, SIDE + 1));
+    write_npy_folder("negative", (stet_data){good.x, stet_full(cx, STET_SHAPE(12), -1)});
+    write_npy_folder("fraction", (stet_data){good.x, stet_full(cx, STET_SHAPE(12), 0.5F)});
+    write_npy_folder("seven", (stet_data){good.x, stet_full(cx, STET_SHAPE(12), 7)});
+    write_npy_folder("huge", (stet_data){good.x, stet_full(cx, STET_SHAPE(12), 9999)});
+    write_npy_folder("bare", (stet_data){good.x});
+    write_npy_folder("wide", (stet_data){stet_zeros(cx, good.x->shape, STET_I32), good.y});
+    write_npy_folder("flat", (stet_data){stet_full(cx, STET_SHAPE(12, 5), 1), good.y});
+    write_npy_folder("planes", (stet_data){stet_full(cx, STET_SHAPE(12, 3, 8, 8), 1), good.y});
+    mkdir("empty", 0777);
+    write_scratch("table.csv", "a,b\n1,2\n", 8);
+    stet_int_save(stet_int_load(cx, MODEL), "cut.safetensors");
+    cut_file("cut.safetensors", 100);
+}
+
+static void bad_input_has_status_1_and_names_its_cause(void **state) {
+    write_bad_inputs(*state);
+    const char *const cases[][2] = {
+        {"train cnn --data nowhere", "'nowhere': No such file"},
+        {"train cnn --data empty", "neither x.npy nor IDX"},
+        {"train cnn --data table.csv", "CSV is not supported yet"},
+        {"train net.onnx --data toy", "ONNX files are not supported yet"},
+        {"train cnn --data cut", "cut/x.npy"},
+        {"train cnn --data uneven", "there are 12 samples, but the labels or targets have shape [11]"},
+        {"train cnn --data bare", "no labels"},
+        {"train cnn --data negative", "the label -1 is out of range"},
+        {"train cnn --data fraction", "use the mse loss"},
+        {"train cnn --data huge", "the label 9999 is out of range"},
+        {"train cnn --data toy --test seven", "the label 7 is out of range"},
+        {"train cnn --data toy --test larger", "shape [7, 7], but the model takes [6, 6, 1]"},
+        {"train cnn --data flat", "not [5]"},
+        {"train resnet8 --data planes", "move the channels"},
+        {"train cnn --data toy --out table.csv", "cannot write in 'table.csv'"},
+        {"train cnn --data toy --out table.csv/run", "cannot make the folder"},
+        {"train cnn --data toy --batch 8 --lr 1e30", "diverged"},
+        {"eval nothing.safetensors --data toy", "No such file"},
+        {"eval " MODEL " --data seven", "the label 7 is out of range"},
+        {"eval " MODEL " --data wide", "Save the pixels as uint8"},
+        {"inspect cut.safetensors", "cut.safetensors"},
+        {"inspect table.csv", "table.csv"},
+        {"run " MODEL " --input larger/x.npy --output z.npy", "has shape [12, 7, 7]"},
+        {"run " MODEL " --input wide/x.npy --output z.npy --codes", "needs an array of uint8"},
+        {"run " MODEL " --input test/x.npy --output nowhere/z.npy --json", "nowhere/z.npy"},
+    };
+    for (size_t i = 0; i < LENGTH(cases); i++) stet_refuses(cases[i][0], 1, cases[i][1]);
+    assert_non_null(strstr(output, "{\"error\": "));
+    assert_int_equal(access("z.npy", F_OK), -1);
+    assert_int_equal(access("out/cnn", F_OK), -1);
+}
+
+static void the_examples_train_and_then_classify(void **state) {
+    if (!STET_HAS_EXAMPLES) skip();
+    write_npy_folder("full-size", toy_images(*state, 18, 28));
+    run(STET_PROGRAMS "/example_train_and_quantize", "full-size example.safetensors", 0);
+    assert_non_null(strstr(output, " 0 mismatches"));
+
+    const uint8_t *pixels = toy_images(*state, TOY_CLASSES, SIDE).x->data;
+    for (size_t label = 0; label < TOY_CLASSES; label++) {
+        write_scratch("stdin", pixels + label * SIDE * SIDE, (size_t)SIDE * SIDE);
+        run(STET_PROGRAMS "/example_run_int8", MODEL, 0);
+        assert_int_equal(output[strlen("class ")], '0' + label);
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        CONTEXT_TEST(train_writes_a_model_and_its_metrics),
+        CONTEXT_TEST(eval_run_and_inspect_agree_with_the_library),
+        CONTEXT_TEST(options_reach_the_model),
+        CONTEXT_TEST(the_autoencoder_reconstructs_its_input),
+        cmocka_unit_test(no_run_is_overwritten_unasked),
+        cmocka_unit_test(bench_reports_a_rate_and_the_parameters),
+        cmocka_unit_test(wrong_usage_has_status_2),
+        CONTEXT_TEST(bad_input_has_status_1_and_names_its_cause),
+        CONTEXT_TEST(the_examples_train_and_then_classify),
+    };
+    return cmocka_run_group_tests(tests, enter_scratch, leave_scratch_tree);
+}

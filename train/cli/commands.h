@@ -1,0 +1,31 @@
+// The commands, and what they share. A command reports failure through its context, and fills `result`.
+#ifndef STET_CLI_COMMANDS_H
+#define STET_CLI_COMMANDS_H
+
+#include <jansson.h>
+
+#include <stet/stet.h>
+
+#include "arguments.h"
+
+void command_train(stet_context *cx, const arguments *given, json_t *result);
+void command_eval(stet_context *cx, const arguments *given, json_t *result);
+void command_run(stet_context *cx, const arguments *given, json_t *result);
+void command_inspect(stet_context *cx, const arguments *given, json_t *result);
+void command_bench(stet_context *cx, const arguments *given, json_t *result);
+
+// Adds a member to the result. A number that is not finite becomes null.
+void put_number(json_t *result, const char *key, double value);
+void put_count(json_t *result, const char *key, int64_t value);
+void put_text(json_t *result, const char *key, const char *text);
+
+// What the options ask of the library.
+stet_qat qat_options(const arguments *given);
+stet_dtype precision_option(const arguments *given);
+
+// The data as an autoencoder sees it: class labels are no targets, so it reconstructs its input.
+stet_data without_labels(stet_data data);
+// Fails if a model that learned from pixels is given wider integers, which are not divided by 255.
+void check_preprocessing(const char *learned, const stet_tensor *x, const char *source);
+
+#endif

@@ -1,0 +1,53 @@
+#include "folder.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+// Like `mkdir -p`. Returns whether the last folder is new.
+static bool make_folders(stet_context *cx, char *path) {
+    if (!path) return false;
+    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        (void)mkdir(path, 0777); // a parent that is still missing fails the last call
+        *slash = '/';
+    }
+    if (mkdir(path, 0777) == 0) return true;
+    if (errno != EEXIST) stet_fail(cx, "cannot make the folder '%s': %s", path, strerror(errno));
+    return false;
+}
+
+// Permissions do not tell the whole truth, so this makes a file.
+static void check_writable(stet_arena *texts, const char *path) {
+    char *probe = stet_arena_print(texts, "%s/.stet-XXXXXX", path);
+    int file = probe ? mkstemp(probe) : -1;
+    if (file < 0) {
+        stet_fail(texts->context, "cannot write in '%s': %s", path, strerror(errno));
+        return;
+    }
+    (void)close(file);
+    (void)unlink(probe);
+}
+
+run_folder open_folder(stet_arena *texts, const arguments *given) {
+    stet_context *cx = texts->context;
+    char *path = given->out ? stet_arena_print(texts, "%s", given->out)
+                            : stet_arena_print(texts, "out/%s", given->subject);
+    bool created = make_folders(cx, path);
+    for (int number = 2; !given->out && !given->overwrite && !created && !stet_failed(cx); number++)
+        created = make_folders(cx, path = stet_arena_print(texts, "out/%s-%d", given->subject, number));
+    if (!path || stet_failed(cx)) return (run_folder){0};
+
+    run_folder folder = {path, stet_arena_print(texts, "%s/model.safetensors", path),
+                         stet_arena_print(texts, "%s/metrics.csv", path), created};
+    check_writable(texts, path);
+    if (folder.model && !given->overwrite && access(folder.model, F_OK) == 0)
+        stet_fail(cx, "'%s' holds a finished run. Choose another --out, or pass --overwrite", path);
+    return folder;
+}
+
+void abandon_folder(run_folder folder) {
+    if (folder.created) (void)rmdir(folder.path);
+}

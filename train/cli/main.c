@@ -1,0 +1,137 @@
+// The stet program: it picks a command, and turns the outcome into output and an exit status.
+#include <string.h>
+#include <strings.h>
+
+#include "commands.h"
+
+enum { DONE, FAILED, WRONG_USAGE };
+
+static const struct command {
+    const char *name, *subject, *required;
+    command_id id;
+    void (*run)(stet_context *cx, const arguments *given, json_t *result);
+    const char *summary;
+} commands[] = {
+    {"train", "NET", " --data DATA", TRAIN, command_train,
+     "Train in float, fine-tune with QAT, and write the integer model."},
+    {"eval", "MODEL", " --data DATA", EVAL, command_eval,
+     "Score an integer model on the data's test split, or on all of it."},
+    {"run", "MODEL", " --input X.npy --output Y.npy", RUN, command_run,
+     "Run an integer model on an array of samples."},
+    {"inspect", "MODEL", "", INSPECT, command_inspect,
+     "List an integer model's layers, scales, shifts, flash and RAM."},
+    {"bench", "NET", "", BENCH, command_bench, "Time a training step or int8 inference, on random data."},
+};
+static const struct command *const commands_end = commands + sizeof commands / sizeof *commands;
+
+static bool takes_network(const struct command *command) { return command->id & (TRAIN | BENCH); }
+
+static void print_networks(FILE *stream) {
+    (void)fputs("NET is one of:", stream);
+    for (int i = 0; stet_network_name(i); i++) (void)fprintf(stream, " %s", stet_network_name(i));
+    (void)fputs("\n", stream);
+}
+
+static void print_overview(FILE *stream) {
+    (void)fputs("stet: quantization-aware training in C\n\n", stream);
+    for (const struct command *command = commands; command < commands_end; command++)
+        (void)fprintf(stream, "  stet %s %s%s\n      %s\n", command->name, command->subject,
+                      command->required, command->summary);
+    (void)fputs("\n", stream);
+    print_networks(stream);
+    (void)fputs("MODEL is the model.safetensors that training writes.\n"
+                "`stet COMMAND --help` lists a command's options.\n",
+                stream);
+}
+
+static void print_help(const struct command *command) {
+    printf("Usage: stet %s %s%s [options]\n%s\n", command->name, command->subject, command->required,
+           command->summary);
+    if (takes_network(command)) print_networks(stdout);
+    printf("\n");
+    print_options(command->id, stdout);
+}
+
+static void print_result(json_t *result, bool as_json) {
+    if (as_json) {
+        (void)json_dumpf(result, stdout, JSON_REAL_PRECISION(9));
+        printf("\n");
+        return;
+    }
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach(result, key, value) {
+        if (json_is_string(value)) printf("%-16s%s\n", key, json_string_value(value));
+        if (json_is_integer(value)) printf("%-16s%" JSON_INTEGER_FORMAT "\n", key, json_integer_value(value));
+        if (json_is_real(value))
+            printf("%-16s%.*g\n", key, json_real_value(value) < 1e3 ? 4 : 7, json_real_value(value));
+    }
+}
+
+static int report(const char *message, bool as_json, int status) {
+    (void)fprintf(stderr, "stet: %s\n", message);
+    json_t *result = json_object();
+    put_text(result, "error", message);
+    if (as_json) print_result(result, true);
+    json_decref(result);
+    return status;
+}
+
+static bool is_onnx(const char *path) {
+    const char *dot = path ? strrchr(path, '.') : NULL;
+    return dot && strcasecmp(dot, ".onnx") == 0;
+}
+
+static bool is_network(const char *name) {
+    for (int i = 0; stet_network_name(i); i++)
+        if (strcmp(stet_network_name(i), name) == 0) return true;
+    return false;
+}
+
+static int execute(const struct command *command, const arguments *given) {
+    stet_context *cx =
+        stet_open((stet_options){.seed = (uint64_t)given->seed, .threads = (int)given->threads});
+    json_t *result = json_object();
+    if (is_onnx(given->subject)) stet_fail(cx, "%s: ONNX files are not supported yet", given->subject);
+    if (!stet_failed(cx)) command->run(cx, given, result);
+    if (!stet_failed(cx)) print_result(result, given->json);
+    if (fflush(stdout) != 0 || ferror(stdout)) stet_fail(cx, "cannot write to standard output");
+    int status = stet_failed(cx) ? report(stet_error(cx), given->json, FAILED) : DONE;
+    json_decref(result);
+    stet_close(cx);
+    return status;
+}
+
+static int run_command(const struct command *command, int count, char *const *words) {
+    arguments given = parse_arguments(command->id, command->subject, count, words);
+    if (given.help) {
+        print_help(command);
+        return DONE;
+    }
+    bool unknown =
+        takes_network(command) && given.subject && !is_network(given.subject) && !is_onnx(given.subject);
+    if (unknown) complain(&given, "unknown network '%s'", given.subject);
+    if (!given.problem[0]) return execute(command, &given);
+    report(given.problem, given.json, WRONG_USAGE);
+    if (unknown) print_networks(stderr);
+    (void)fprintf(stderr, "Try `stet %s --help`.\n", command->name);
+    return WRONG_USAGE;
+}
+
+int main(int count, char **words) {
+    const char *name = count > 1 ? words[1] : "";
+    for (const struct command *command = commands; command < commands_end; command++)
+        if (strcmp(name, command->name) == 0) return run_command(command, count - 2, words + 2);
+    if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 || strcmp(name, "help") == 0) {
+        print_overview(stdout);
+        return DONE;
+    }
+    if (strcmp(name, "--version") == 0) {
+        printf("stet " STET_VERSION "\n");
+        return DONE;
+    }
+    if (strcmp(name, "export") == 0) return report("export is not supported yet", false, WRONG_USAGE);
+    if (*name) (void)fprintf(stderr, "stet: unknown command '%s'\n\n", name);
+    print_overview(stderr);
+    return WRONG_USAGE;
+}
