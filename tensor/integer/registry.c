@@ -6,6 +6,8 @@
 #include "integer/gru.h"
 #include "integer/interpolate.h"
 #include "integer/layer_norm.h"
+#include "integer/matmul.h"
+#include "integer/softmax.h"
 #include "integer/movement.h"
 #include "integer/binary.h"
 #include "integer/per_channel.h"
@@ -30,6 +32,8 @@ static const stet_int_op *const ops[] = {
     &stet_int_op_copy,
     &stet_int_op_gru,
     &stet_int_op_layer_norm,
+    &stet_int_op_matmul,
+    &stet_int_op_softmax,
     &stet_int_op_table,
 };
 
