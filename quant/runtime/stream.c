@@ -6,6 +6,7 @@
 #include "integer/conv.h"
 #include "integer/gru.h"
 #include "integer/movement.h"
+#include "runtime/arrays.h"
 #include "runtime/plan.h"
 
 // How a value depends on the sequence.
@@ -26,6 +27,12 @@ static bool is_one_of(const stet_int_op *op, const char *const *names) {
     return *names;
 }
 
+static int32_t axis_of(const stet_int_layer *layer) {
+    const stet_field *field = layer->op->fields;
+    while (strcmp(field->name, "axis") != 0) field++;
+    return *(const int32_t *)stet_field_in(layer, field);
+}
+
 // A convolution whose rows are the steps, or whose pixels are.
 static bool shorten_convolution(stet_int_conv *conv, int64_t steps) {
     stet_conv_geometry *g = &conv->geometry;
@@ -40,6 +47,7 @@ static bool shorten_convolution(stet_int_conv *conv, int64_t steps) {
 // Fits the layer's settings to a single step, if it treats each step alone. Its own check does the rest.
 static bool shorten_layer(stet_int_layer *layer, int64_t steps) {
     static const char *const elementwise[] = {"copy", "table", "add", "multiply", "divide", "compare", NULL};
+    static const char *const along_an_axis[] = {"concat", "softmax", NULL};
     static const char *const along_last_axis[] = {"per_channel", "layer_norm", NULL};
     const stet_shape shape = layer->output.shape;
     if (shape.rank < 2 || shape.dims[1] != steps) return false;
@@ -48,7 +56,7 @@ static bool shorten_layer(stet_int_layer *layer, int64_t steps) {
             layer->inputs[i].shape.rank != layer->inputs[0].shape.rank)
             return false;
     if (layer->op == &stet_int_op_conv) return shorten_convolution(layer->settings, steps);
-    if (layer->op == &stet_int_op_concat) return ((const stet_concat_settings *)layer->settings)->axis != 1;
+    if (is_one_of(layer->op, along_an_axis)) return axis_of(layer) != 1;
     return is_one_of(layer->op, elementwise) || (is_one_of(layer->op, along_last_axis) && shape.rank > 2);
 }
 
