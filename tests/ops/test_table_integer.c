@@ -1,7 +1,7 @@
 // Every row of the op table through QAT, conversion and a file. An argument such as 'conv2d*' picks rows.
 #include <math.h>
-#include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "support/op_table.h"
 #include "support/qat.h"
@@ -259,6 +259,8 @@ static bool trains_with_qat(const op_row *row) { return has_integer_form(row) &&
 int main(int count, char **arguments) {
     if (count > 1) cmocka_set_test_filter(arguments[1]);
     void *folder = NULL;
+    // Hundreds of files are saved, and on a disk each would wait to be synced.
+    if (access("/dev/shm", W_OK) == 0 && chdir("/dev/shm") != 0) return 1;
     if (enter_scratch(&folder)) return 1;
     int failures =
         check_rows("the prepared model against its file", what_is_trained_is_shipped, has_integer_form);
