@@ -16,6 +16,10 @@ foreach(suite IN LISTS suites)
     add_test(NAME ${name} COMMAND ${name})
 endforeach()
 
+# For peers/run. It is built with the suites so that it keeps up with the op table.
+add_executable(dump_op_table peers/dump_op_table.c)
+target_link_libraries(dump_op_table PRIVATE stet_test_support)
+
 # This suite runs the program and the examples.
 target_compile_definitions(test_train_cli PRIVATE STET_PROGRAMS="$<TARGET_FILE_DIR:stet>"
                            STET_HAS_EXAMPLES=$<BOOL:${STET_EXAMPLES}>)
