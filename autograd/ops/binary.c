@@ -27,6 +27,14 @@ static bool binary_shape(stet_node *node) {
     return true;
 }
 
+// Quantization rounds small divisors to 0. The integer form saturates there; the float result, from which QAT
+// takes the range, must stay finite.
+static stet_binary function_of(const stet_node *node) {
+    stet_binary function = ((const binary_family *)node->op->family)->function;
+    return function == STET_BINARY_DIVIDE && node->inputs[1]->affine.scale != 0 ? STET_BINARY_DIVIDE_CODES
+                                                                                : function;
+}
+
 static void run_binary(const stet_call *call, bool backward) {
     const binary_family *family = call->node->op->family;
     const stet_operand *a = &call->in[0], *b = &call->in[1];
@@ -40,7 +48,8 @@ static void run_binary(const stet_call *call, bool backward) {
                                .da = a->gradient,
                                .db = b->gradient};
     const stet_binary_kernels *kernels = stet_binary_kernels_for(call->isa);
-    (backward ? kernels->of[family->function].backward : kernels->of[family->function].forward)(&arrays);
+    stet_binary function = function_of(call->node);
+    (backward ? kernels->of[function].backward : kernels->of[function].forward)(&arrays);
 }
 
 static void binary_forward(const stet_call *call) { run_binary(call, false); }

@@ -12,7 +12,8 @@ typedef enum {
     STET_BINARY_SUBTRACT,
     STET_BINARY_MULTIPLY,
     STET_BINARY_DIVIDE,
-    STET_BINARY_PRELU, // a where it is positive, else a * b
+    STET_BINARY_DIVIDE_CODES, // the same, but 0 where b is 0
+    STET_BINARY_PRELU,        // a where it is positive, else a * b
     STET_BINARY_COMPARE,
     STET_BINARY_COUNT
 } stet_binary;

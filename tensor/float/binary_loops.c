@@ -84,11 +84,13 @@ GRADIENT(times_b) { return dy * b; }
 static void multiply(const stet_binary_call *call) { forward(product, call); }
 static void multiply_backward(const stet_binary_call *call) { backward(times_b, times_a, call); }
 
-// Quantization rounds small divisors to 0. The quotient then saturates, and passes no gradient.
+// A zero divisor passes no gradient.
 VALUE(quotient) { return a / b; }
+VALUE(finite_quotient) { return b != 0 ? a / b : 0; }
 GRADIENT(to_dividend) { return b != 0 ? dy / b : 0; }
 GRADIENT(to_divisor) { return b != 0 ? -(dy / b) * (a / b) : 0; }
 static void divide(const stet_binary_call *call) { forward(quotient, call); }
+static void divide_codes(const stet_binary_call *call) { forward(finite_quotient, call); }
 static void divide_backward(const stet_binary_call *call) { backward(to_dividend, to_divisor, call); }
 
 VALUE(bent) { return a * (a > 0 ? 1 : b); }
@@ -109,6 +111,7 @@ STET_DEFINE_KERNELS(stet_binary_kernels) = {{
     [STET_BINARY_SUBTRACT] = {subtract, subtract_backward},
     [STET_BINARY_MULTIPLY] = {multiply, multiply_backward},
     [STET_BINARY_DIVIDE] = {divide, divide_backward},
+    [STET_BINARY_DIVIDE_CODES] = {divide_codes, divide_backward},
     [STET_BINARY_PRELU] = {prelu, prelu_backward},
     [STET_BINARY_COMPARE] = {compare, NULL},
 }};
