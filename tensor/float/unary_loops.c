@@ -15,10 +15,10 @@
         t.dx[i] += t.dy[i] * (__VA_ARGS__);       \
     }
 // For a slope of 0 outside a band: no gradient passes there, not even one that is infinite.
-#define SLOPE_BETWEEN(low, high, slope)                     \
-    for (int64_t i = 0; i < t.count; i++) {                 \
-        float x = t.x[i], passed = t.dy[i] * (slope);       \
-        t.dx[i] += ((low) < x) & (x < (high)) ? passed : 0; \
+#define SLOPE_BETWEEN(low, high, slope)                       \
+    for (int64_t i = 0; i < t.count; i++) {                   \
+        float x = t.x[i], passed = t.dy[i] * (slope);         \
+        t.dx[i] += (((low) < x) & (x < (high))) ? passed : 0; \
     }
 
 // NaN stays NaN.

@@ -75,7 +75,8 @@ static void run(const stet_int_layer *layer, const stet_int_call *call) {
                                      .gains = s->gains.data,
                                      .offsets = s->offsets.data};
     stet_int_layer_norm_kernels_for(call->isa)->run(&constants, call->inputs[0], call->output,
-                                                    call->samples * stet_shape_count(layer->output.shape));
+                                                    call->samples * stet_shape_count(layer->output.shape) /
+                                                        constants.length);
 }
 
 const stet_int_op stet_int_op_layer_norm = {"layer_norm", sizeof(norm_settings), fields, check,

@@ -14,7 +14,7 @@ const char *stet_int_start_layer_norm(stet_int_layer *layer, stet_arena *arena, 
                                       const float *beta, float epsilon);
 
 typedef struct {
-    void (*run)(const stet_int_layer_norm *constants, const uint8_t *input, uint8_t *output, int64_t count);
+    void (*run)(const stet_int_layer_norm *constants, const uint8_t *input, uint8_t *output, int64_t rows);
 } stet_int_layer_norm_kernels;
 
 STET_DECLARE_KERNELS(stet_int_layer_norm_kernels)

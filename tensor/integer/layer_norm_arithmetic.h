@@ -1,4 +1,4 @@
-// Layer norm on one row of n codes q. Freestanding C99.
+// Layer norm on rows of n codes q. Freestanding C99.
 //
 //     spread = n * sum of q^2 - (sum of q)^2       n^2 times the variance, exactly
 //     root   = sqrt(spread * 2^spread_shift + epsilon_root^2)
@@ -12,6 +12,7 @@
 enum {
     STET_NORM_MOST_LENGTH = 1 << 16, // so that the sum of squares fits in 32 bits
     STET_NORM_FRACTION_BITS = 8,
+    STET_NORM_ROWS = 16, // whose square roots are taken side by side
 };
 
 typedef struct {
@@ -20,32 +21,43 @@ typedef struct {
     const int32_t *gains, *offsets;
 } stet_int_layer_norm;
 
-// Rounds down. It finds one bit at a time, as long division does.
-static inline uint32_t stet_square_root(uint64_t square) {
-    uint64_t root = 0;
-    for (uint64_t bit = (uint64_t)1 << 62; bit; bit >>= 2) {
-        uint64_t trial = root + bit, fits = -(uint64_t)(square >= trial);
-        square -= trial & fits;
-        root = (root >> 1) + (bit & fits);
-    }
-    return (uint32_t)root;
+// Rounds down, and leaves the remainders in `squares`. It finds one bit at a time, as long division does.
+static inline void stet_square_roots(uint64_t *squares, uint64_t *restrict roots, int count) {
+    for (int i = 0; i < count; i++) roots[i] = 0;
+    for (uint64_t bit = (uint64_t)1 << 62; bit; bit >>= 2)
+        for (int i = 0; i < count; i++) {
+            uint64_t trial = roots[i] + bit, fits = -(uint64_t)(squares[i] >= trial);
+            squares[i] -= trial & fits;
+            roots[i] = (roots[i] >> 1) + (bit & fits);
+        }
 }
 
-static inline void stet_layer_norm_row(stet_int_layer_norm k, const uint8_t *q, uint8_t *restrict output) {
-    uint32_t sum = 0, squares = 0;
-    for (int32_t i = 0; i < k.length; i++) {
-        sum += q[i];
-        squares += (uint32_t)q[i] * q[i];
+// At most STET_NORM_ROWS rows.
+static inline void stet_layer_norm_rows(stet_int_layer_norm k, int rows, const uint8_t *input,
+                                        uint8_t *restrict output) {
+    uint64_t n = (uint64_t)k.length, epsilon = (uint64_t)((int64_t)k.epsilon_root * k.epsilon_root);
+    uint64_t sums[STET_NORM_ROWS], squares[STET_NORM_ROWS], roots[STET_NORM_ROWS];
+    const uint8_t *q = input;
+    for (int row = 0; row < rows; row++, q += n) {
+        uint32_t sum = 0, sum_of_squares = 0;
+        for (int32_t i = 0; i < k.length; i++) {
+            sum += q[i];
+            sum_of_squares += (uint32_t)q[i] * q[i];
+        }
+        uint64_t spread = n * sum_of_squares - (uint64_t)sum * sum;
+        sums[row] = sum;
+        squares[row] = spread ? (spread << k.spread_shift) + epsilon : 0; // a constant row has z = 0
     }
-    uint64_t n = (uint64_t)k.length, spread = n * squares - (uint64_t)sum * sum;
-    uint64_t epsilon = (uint64_t)((int64_t)k.epsilon_root * k.epsilon_root);
-    uint32_t root = stet_square_root((spread << k.spread_shift) + epsilon);
-    uint64_t slope = spread && root ? ((uint64_t)1 << k.z_shift) / root : 0;
-    uint32_t centre = (uint32_t)(slope * sum / n); // it may wrap, as q * slope does: their difference fits
-    for (int32_t i = 0; i < k.length; i++) {
-        int32_t z = (int32_t)(q[i] * (uint32_t)slope - centre);
-        int32_t fine = (int32_t)(((int64_t)z * k.gains[i]) >> 32) + k.offsets[i];
-        output[i] = stet_saturate_32(fine >> STET_NORM_FRACTION_BITS, k.shift, k.low, k.high);
+    stet_square_roots(squares, roots, rows);
+    q = input;
+    for (int row = 0; row < rows; row++, q += n, output += n) {
+        uint64_t slope = roots[row] ? ((uint64_t)1 << k.z_shift) / roots[row] : 0;
+        uint32_t centre = (uint32_t)(slope * sums[row] / n); // it may wrap, as q * slope does; z fits
+        for (int32_t i = 0; i < k.length; i++) {
+            int32_t z = (int32_t)(q[i] * (uint32_t)slope - centre);
+            int32_t fine = (int32_t)(((int64_t)z * k.gains[i]) >> 32) + k.offsets[i];
+            output[i] = stet_saturate_32(fine >> STET_NORM_FRACTION_BITS, k.shift, k.low, k.high);
+        }
     }
 }
 

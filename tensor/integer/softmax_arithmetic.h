@@ -30,7 +30,7 @@ static inline void stet_softmax_strip(stet_int_softmax k, int64_t pitch, int64_t
     for (int64_t at = 0; at < end; at += pitch)
         for (int64_t j = 0; j < width; j++) total[j] += (uint32_t)k.table[top[j] - q[at + j]];
     for (int64_t j = 0; j < width; j++)
-        share[j] = (uint32_t)(((uint64_t)1 << (STET_CHANCE_BITS + 31)) / total[j]);
+        share[j] = total[j] ? (uint32_t)(((uint64_t)1 << (STET_CHANCE_BITS + 31)) / total[j]) : 0;
     for (int64_t at = 0; at < end; at += pitch)
         for (int64_t j = 0; j < width; j++) {
             int32_t chance = (int32_t)((uint64_t)(uint32_t)k.table[top[j] - q[at + j]] * share[j] >> 31);
