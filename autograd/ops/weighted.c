@@ -108,7 +108,7 @@ bool stet_weighted_shape(stet_node *node, const stet_op *op, const void *options
     node->per_sample = x->shape.rank > 1;
     return plan &&
            stet_weighted_plan_start(plan, node->arena, &g, op == &stet_op_linear,
-                                    stet_count(x) / stet_conv_input_size(&g), node->precision, float_forward);
+                                    node->per_sample ? x->shape.dims[0] : 1, node->precision, float_forward);
 }
 
 static bool shape(stet_node *node) {

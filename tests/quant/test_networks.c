@@ -154,7 +154,7 @@ static void gradients_match_the_textbook_form(void **state) {
             models[2] = gradients_of(options, mode, STET_F32);
             assert_near(worst_gradient_distance(models[0], models[2]), 0, 0.003);
             assert_near(worst_gradient_distance(models[1], models[2]), 0, 0.06);
-            for (size_t i = 0; i < LENGTH(models); i++) stet_close(models[i]->context);
+            for (int i = 0; i < 3; i++) stet_close(models[i]->context);
         }
 }
 

@@ -176,7 +176,7 @@ static void a_relu_is_kept_with_symmetric_activations(void **state) {
     stet_tensor *input = stet_input(cx, STET_SHAPE(6)), *x = stet_normal(cx, STET_SHAPE(40, 6), 8),
                 *h = stet_nn_linear(input, 6);
     stet_tensor *outputs[] = {stet_relu(stet_nn_linear(input, 6)), stet_relu6(stet_add(h, input))};
-    for (size_t i = 0; i < LENGTH(outputs); i++) {
+    for (int i = 0; i < 2; i++) {
         stet_qat options = {.activations = STET_ACTIVATIONS_SYMMETRIC, .power_of_two = i};
         stet_range range =
             stet_tensor_range(check_close_to_float(stet_model_from(input, outputs[i]), options, x, 10));

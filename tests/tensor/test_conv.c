@@ -122,7 +122,7 @@ static stet_int_layer new_layer(stet_context *cx, stet_conv_geometry g, stet_dty
     conv->geometry = g;
     stet_array *arrays[] = {&conv->weights, &conv->weight_scales, &conv->weight_shifts,
                             &conv->bias,    &conv->multipliers,   &conv->right_shifts};
-    for (size_t i = 0; i < LENGTH(arrays); i++) {
+    for (int i = 0; i < 6; i++) {
         stet_shape shape = STET_SHAPE(g.out_channels, i ? 1 : stet_filter_length(&g));
         stet_dtype dtype = i == 0 ? weights : i == 1 ? STET_F32 : STET_I32;
         *arrays[i] = (stet_array){stet_zeros(cx, shape, dtype)->data, shape, dtype};

@@ -29,25 +29,25 @@ typedef struct stet_qat {
     int weight_bits, activation_bits; // 2 to 16, default 8; integer forms go up to 8
     stet_weight_kind weights;
     stet_activation_kind activations;
-    bool power_of_two;               // every scale is a power of two, so every rescale is a bit shift
-    float moving_rate;               // default 0.9
-    int window;                      // steps, for STET_ACTIVATIONS_WINDOW; default 10,000
-    stet_ste gradient;               // of the activations' quantizers
-    stet_hook weight_preprocess;     // before the quantizer
-    stet_hook activation_preprocess; // before the output's quantizer; no integer form
+    float moving_rate; // default 0.9
+    int window;        // steps, for STET_ACTIVATIONS_WINDOW; default 10,000
+    stet_ste gradient; // of the activations' quantizers
+    bool power_of_two; // every scale is a power of two, so every rescale is a bit shift
+    bool skip;         // stay float; no integer form
+    bool textbook;     // float ops with fake quantizers between them, in place of the integer kernels
+    stet_hook weight_preprocess;                      // before the quantizer
+    stet_hook activation_preprocess;                  // before the output's quantizer; no integer form
     stet_hook weight_quantizer, activation_quantizer; // in place of the quantizer; no integer form
-    bool skip;                                        // stay float; no integer form
-    bool textbook; // float ops with fake quantizers between them, in place of the integer kernels
 
     // In an entry of `layers`: the name of the layer that these options are for, or "input". The model's
     // input and output get fewer than 8 bits only from such an entry.
     const char *layer;
 
     // For the model as a whole.
+    const char *const *only;       // op names, ending with NULL: ops of other types are skipped
     const struct stet_qat *layers; // named layers' options; a zero field takes the model's value
     int layer_count;
-    const char *const *only; // op names, ending with NULL: ops of other types are skipped
-    bool allow_float;        // accept layers that have no integer form; stet_qat_convert will refuse them
+    bool allow_float; // accept layers that have no integer form; stet_qat_convert will refuse them
 } stet_qat;
 
 // Fails, naming the layer, if stet_qat_prepare would. It changes nothing, so call it before float training.
