@@ -9,6 +9,8 @@
 
 #define FLOAT_ERROR 0.002 // in steps: the real op is computed in float32
 
+enum { MOST_STEPS = 64 };
+
 static const char *const operand_names[MOST_OPERANDS] = {"x0", "x1", "x2", "x3", "x4", "x5", "x6", "x7"};
 
 typedef struct {
@@ -16,14 +18,13 @@ typedef struct {
     stet_qat options;
 } scheme;
 
-// Whatever sets the range of the model's output would otherwise keep 8 bits.
-static const stet_qat narrow[] = {{.layer = "scaled", .activation_bits = 4},
-                                  {.layer = "result", .activation_bits = 4}};
+// The operands and the result have this name. Whichever sets the output's range would otherwise keep 8 bits.
+static const stet_qat narrow = {.layer = "tested", .activation_bits = 4};
 static const scheme schemes[] = {
     {"the defaults"},
     {"powers of two", {.power_of_two = true}},
     {"symmetric activations", {.activations = STET_ACTIVATIONS_SYMMETRIC}},
-    {"4-bit activations", {.activation_bits = 4, .layers = narrow, .layer_count = 2}},
+    {"4-bit activations", {.activation_bits = 4, .layers = &narrow, .layer_count = 1}},
     {"shifted weights", {.weights = STET_WEIGHTS_SHIFTED}},
 };
 
@@ -61,11 +62,11 @@ static stet_model *model_around(const op_row *row, operand_set operands, stet_sh
         int64_t end = start + stet_shape_span(shape, 1, shape.rank);
         shape.dims[0] = 0;
         stet_tensor *part = stet_reshape(stet_slice(input, (stet_slicing){1, start, end}), shape);
-        stet_tensor *scaled = stet_named(stet_scale(part, range.high - range.low, range.low), "scaled");
+        stet_tensor *scaled = stet_named(stet_scale(part, range.high - range.low, range.low), "tested");
         operands.x[i] = stet_named(stet_reshape(scaled, shape), operand_names[i]); // no ReLU joins the scale
         start = end;
     }
-    return stet_model_from(input, stet_named(row->apply(operands.x), "result"));
+    return stet_model_from(input, stet_named(row->apply(operands.x), "tested"));
 }
 
 // Weights that lie on their grid lose nothing to it, so the bounds hold the arithmetic alone.
@@ -154,8 +155,8 @@ static operand_set received_operands(const op_row *row, const trial *t, const st
     stet_context *cx = t->context;
     int64_t samples = t->input->shape.dims[0];
     operand_set received = t->operands;
-    stet_tensor *values[8 * MOST_OPERANDS] = {codes_for(cx, model->input, samples)};
-    assert_in_range(model->step_count, 1, LENGTH(values) - 1);
+    stet_tensor *values[MOST_STEPS + 1] = {codes_for(cx, model->input, samples)};
+    assert_in_range(model->step_count, 1, MOST_STEPS);
     stet_convert(cx->isa, stet_values(t->input), stet_values(values[0]), stet_count(t->input), false);
     for (int n = 0; n < model->step_count; n++) {
         stet_int_layer layer;
