@@ -212,10 +212,11 @@ static void compare_gradients(stet_context *cx, int variant, bool clipping, doub
 
     stet_set_mode(cx, STET_EVALUATE);
     stet_tensor *y = stet_model_run(model, x), *dy = stet_normal(cx, y->shape, 1);
-    stet_tensor *leaves[] = {x, w.input_weight, w.state_weight, w.input_bias, w.state_bias},
-                *gradients[LENGTH(leaves)];
+    enum { LEAVES = 5 };
+    stet_tensor *leaves[LEAVES] = {x, w.input_weight, w.state_weight, w.input_bias, w.state_bias},
+                *gradients[LEAVES];
     assert_true(stet_backward_from(y, dy));
-    for (size_t i = 0; i < LENGTH(leaves); i++) {
+    for (int i = 0; i < LEAVES; i++) {
         gradients[i] = stet_copy_as(stet_gradient(leaves[i]), STET_F32);
         stet_clear_gradient(leaves[i]);
     }
@@ -224,7 +225,7 @@ static void compare_gradients(stet_context *cx, int variant, bool clipping, doub
     assert_true(stet_backward_from(expected, dy));
     stet_set_precision(cx, precision);
     assert_near(relative_distance(y, expected), 0, 0.01);
-    for (size_t i = 0; i < LENGTH(leaves); i++)
+    for (int i = 0; i < LEAVES; i++)
         assert_near(relative_distance(gradients[i], stet_gradient(leaves[i])), 0, tolerance);
 }
 

@@ -8,9 +8,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+// In memory where that is possible, since every file that stet writes waits for the disk.
 int enter_scratch(void **state) {
-    char name[] = "scratch-XXXXXX";
-    return !mkdtemp(name) || chdir(name) != 0 || open_context(state);
+    char in_memory[] = "/dev/shm/stet-test-XXXXXX", here[] = "stet-test-XXXXXX";
+    const char *name = mkdtemp(in_memory) ? in_memory : mkdtemp(here);
+    return !name || chdir(name) != 0 || open_context(state);
 }
 
 static int visit_entries(bool removing) {
