@@ -136,13 +136,18 @@ static void the_autoencoder_reconstructs_its_input(void **state) {
     assert_near(printed("loss"), loss, 1e-7);
 }
 
-static void no_run_is_overwritten_unasked(void **state) {
+static void no_run_is_overwritten(void **state) {
     (void)state;
     for (int i = 0; i < 2; i++) stet("train mlp --data toy --epochs 0 --qat-epochs 0");
     assert_int_equal(access("out/mlp/model.safetensors", F_OK), 0);
     assert_non_null(strstr(output, "out/mlp-2/model.safetensors"));
-    stet_refuses("train mlp --data toy --out out/mlp", 1, "--overwrite");
-    stet("train mlp --data toy --epochs 0 --qat-epochs 1 --out out/mlp --overwrite");
+    struct stat first, moved;
+    assert_int_equal(stat("out/mlp/model.safetensors", &first), 0);
+    for (int i = 0; i < 2; i++) stet("train mlp --data toy --epochs 0 --qat-epochs 1 --out out/mlp");
+    assert_int_equal(stat("out/mlp/earlier-1/model.safetensors", &moved), 0);
+    assert_int_equal(moved.st_ino, first.st_ino);
+    assert_int_equal(access("out/mlp/earlier-2/metrics.csv", F_OK), 0);
+    assert_int_equal(access("out/mlp/model.safetensors", F_OK), 0);
     stet_refuses("run " MODEL " --input test/x.npy --output ./test/x.npy", 1, "would overwrite");
 }
 
@@ -253,7 +258,7 @@ int main(void) {
         CONTEXT_TEST(eval_run_and_inspect_agree_with_the_library),
         CONTEXT_TEST(options_reach_the_model),
         CONTEXT_TEST(the_autoencoder_reconstructs_its_input),
-        cmocka_unit_test(no_run_is_overwritten_unasked),
+        cmocka_unit_test(no_run_is_overwritten),
         cmocka_unit_test(bench_reports_a_rate_and_the_parameters),
         cmocka_unit_test(wrong_usage_has_status_2),
         CONTEXT_TEST(bad_input_has_status_1_and_names_its_cause),

@@ -28,7 +28,6 @@ static const struct option {
      "fashion-mnist, or a folder of IDX files or of x.npy, y.npy", .required = true},
     {"--test", "DATA", AT(test), TEXT, TRAIN, "the test set (default: the data's own, or a tenth of it)"},
     {"--out", "DIR", AT(out), TEXT, TRAIN, "where to write (default: out/NET, or out/NET-2 and so on)"},
-    {"--overwrite", "", AT(overwrite), FLAG, TRAIN, "replace a finished run in DIR"},
     {"--input", "X.npy", AT(input), TEXT, RUN, "samples, batch axis first", .required = true},
     {"--output", "Y.npy", AT(output), TEXT, RUN, "where to write the results", .required = true},
     {"--codes", "", AT(codes), FLAG, RUN, "uint8 codes in and out, in place of real numbers"},

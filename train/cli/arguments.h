@@ -21,7 +21,7 @@ typedef struct {
     int64_t epochs, qat_epochs, batch, seed, threads, weight_bits, activation_bits;
     int64_t loss, weights, scales, amp, mode;
     double rate; // 0 if it was not given
-    bool codes, overwrite, json, help;
+    bool codes, json, help;
     char problem[400]; // what is wrong with the usage, or ""
 } arguments;
 

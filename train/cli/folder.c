@@ -1,6 +1,7 @@
 #include "folder.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -36,16 +37,30 @@ run_folder open_folder(stet_arena *texts, const arguments *given) {
     char *path = given->out ? stet_arena_print(texts, "%s", given->out)
                             : stet_arena_print(texts, "out/%s", given->subject);
     bool created = make_folders(cx, path);
-    for (int number = 2; !given->out && !given->overwrite && !created && !stet_failed(cx); number++)
+    for (int number = 2; !given->out && !created && !stet_failed(cx); number++)
         created = make_folders(cx, path = stet_arena_print(texts, "out/%s-%d", given->subject, number));
     if (!path || stet_failed(cx)) return (run_folder){0};
 
     run_folder folder = {path, stet_arena_print(texts, "%s/model.safetensors", path),
                          stet_arena_print(texts, "%s/metrics.csv", path), created};
     check_writable(texts, path);
-    if (folder.model && !given->overwrite && access(folder.model, F_OK) == 0)
-        stet_fail(cx, "'%s' holds a finished run. Choose another --out, or pass --overwrite", path);
     return folder;
+}
+
+void set_earlier_run_aside(stet_arena *texts, run_folder folder) {
+    stet_context *cx = texts->context;
+    if (stet_failed(cx) || access(folder.model, F_OK) != 0) return;
+    char *aside = NULL;
+    for (int number = 1; !make_folders(cx, aside) && !stet_failed(cx); number++)
+        aside = stet_arena_print(texts, "%s/earlier-%d", folder.path, number);
+    const char *files[] = {folder.model, folder.metrics};
+    for (int i = 0; i < 2; i++) {
+        const char *target = stet_arena_print(texts, "%s%s", aside, strrchr(files[i], '/'));
+        if (target && rename(files[i], target) != 0 && errno != ENOENT)
+            stet_fail(cx, "cannot move '%s' to '%s': %s", files[i], aside, strerror(errno));
+    }
+    if (!stet_failed(cx))
+        (void)fprintf(stderr, "the run that was in '%s' is now in '%s'\n", folder.path, aside);
 }
 
 void abandon_folder(run_folder folder) {

@@ -131,6 +131,7 @@ static void write_metrics(const training *run, const char *path) {
 static void ship(training *run, run_folder folder, json_t *result) {
     stet_int_model *converted = stet_qat_convert(run->model);
     describe(run, converted);
+    set_earlier_run_aside(&run->texts, folder);
     if (stet_failed(run->context) || !stet_int_save(converted, folder.model)) return;
     write_metrics(run, folder.metrics);
     stet_int_model *shipped = stet_int_load(run->context, folder.model);
