@@ -36,7 +36,12 @@
 // In the family's source: `STET_DEFINE_KERNELS(family) = {...};`
 #define STET_DEFINE_KERNELS(family) const family STET_JOIN(family, STET_ISA_SUFFIX)
 
-// For a body that its callers specialise by passing constants.
+// For a body that its callers specialise by passing constants. With the sanitizers' checks in every copy, the
+// kernels would take minutes to compile.
+#ifdef STET_SANITIZE
+#define STET_INLINE static inline
+#else
 #define STET_INLINE static inline __attribute__((always_inline))
+#endif
 
 #endif
