@@ -6,7 +6,7 @@
 
 #include <stet/parallel.h>
 
-enum { CHUNK_ELEMENTS = 1 << 12, MOST_SHARES = 16, OUTPUT = STET_MAX_INPUTS };
+enum { CHUNK_ELEMENTS = 1 << 12, MOST_CHUNK_ELEMENTS = 1 << 16, MOST_SHARES = 16, OUTPUT = STET_MAX_INPUTS };
 
 typedef struct {
     const stet_tensor *tensor;
@@ -115,6 +115,14 @@ static int64_t describe_slots(chunk_job *job) {
     return widest;
 }
 
+// Every chunk reads the whole inputs again, so beside large ones it should be large too.
+static int64_t chunk_elements(const chunk_job *job) {
+    int64_t elements = CHUNK_ELEMENTS;
+    for (const slot *s = job->slots; s < &job->slots[OUTPUT]; s++)
+        if (!s->cut) elements = stet_max(elements, s->count);
+    return stet_min(elements, MOST_CHUNK_ELEMENTS);
+}
+
 // Returns the bytes of scratch that a task needs.
 static size_t reserve_memory(chunk_job *job) {
     size_t bytes = (size_t)stet_round_up((int64_t)job->node->scratch_bytes, STET_ALIGNMENT);
@@ -141,7 +149,7 @@ static void run_in_chunks(stet_node *node, bool backward) {
     chunk_job job = {
         .node = node, .backward = backward, .samples = node->per_sample ? node->output->shape.dims[0] : 1};
     int64_t widest = describe_slots(&job);
-    job.chunk = stet_min(job.samples, stet_groups_of(CHUNK_ELEMENTS, widest));
+    job.chunk = stet_min(job.samples, stet_groups_of(chunk_elements(&job), widest));
     job.shares = stet_share_count(job.samples, job.chunk, MOST_SHARES);
     size_t scratch_bytes = reserve_memory(&job);
     stet_parallel(cx, (stet_job){job.shares, 2 * job.samples * widest, scratch_bytes, run_share, &job});

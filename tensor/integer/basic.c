@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "kernels/stream.h"
+
 static const stet_field codes_fields[] = {STET_ARRAY(stet_codes_settings, codes), {0}};
 
 static const stet_array *codes_of(const stet_int_layer *layer) {
@@ -38,10 +40,8 @@ static const char *check_table(const stet_int_layer *layer) {
 }
 
 static void run_table(const stet_int_layer *layer, const stet_int_call *call) {
-    const uint8_t *table = codes_of(layer)->data, *input = call->inputs[0];
-    uint8_t *output = call->output;
-    for (int64_t i = 0, count = call->samples * output_size(layer); i < count; i++)
-        output[i] = table[input[i]];
+    stet_stream_kernels_for(call->isa)->look_up(codes_of(layer)->data, call->inputs[0], call->output,
+                                                call->samples * output_size(layer));
 }
 
 const stet_int_op stet_int_op_constant = {"constant",     sizeof(stet_codes_settings), codes_fields,

@@ -36,16 +36,17 @@ static inline uint8_t stet_multiply_codes(const stet_int_binary *k, int32_t a, i
     return stet_saturate(stet_rescaled(product, k->rescale), k->shift, k->low, k->high);
 }
 
-// table[b] = 2^22 / (b's steps). A zero divisor saturates towards the sign of a, and 0 / 0 is 0.
-static inline uint8_t stet_divide_codes(const stet_int_binary *k, int32_t a, int32_t b) {
-    int32_t quotient = (a - k->a_shift) * k->table[b];
+// reciprocal = table[b] = 2^22 / (b's steps). A zero divisor saturates towards the sign of a, and 0 / 0 is 0.
+static inline uint8_t stet_divide_codes(const stet_int_binary *k, int32_t a, int32_t b, int32_t reciprocal) {
+    int32_t quotient = (a - k->a_shift) * reciprocal;
     int32_t unbounded = b == k->b_shift ? 256 * (a - k->a_shift) : 0;
     return stet_saturate(stet_rescaled(quotient, k->rescale) + unbounded, k->shift, k->low, k->high);
 }
 
-// table[a] is a's place among b's codes, doubled: 2b where they mean the same number, and odd in between.
-static inline uint8_t stet_compare_codes(const stet_int_binary *k, int32_t a, int32_t b) {
-    int32_t less = k->outcomes[0], equal = k->outcomes[1], greater = k->outcomes[2], place = k->table[a];
+// place = table[a] is a's place among b's codes, doubled: 2b where they mean the same number, and odd in
+// between.
+static inline uint8_t stet_compare_codes(const stet_int_binary *k, int32_t place, int32_t b) {
+    int32_t less = k->outcomes[0], equal = k->outcomes[1], greater = k->outcomes[2];
     return (uint8_t)(place < 2 * b ? less : place > 2 * b ? greater : equal);
 }
 

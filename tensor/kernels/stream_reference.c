@@ -31,6 +31,10 @@ static void keep_inside(const stet_stream *x, const stet_stream *gradient, int64
     }
 }
 
+static void look_up(const uint8_t *table, const uint8_t *from, uint8_t *to, int64_t count) {
+    for (int64_t i = 0; i < count; i++) to[i] = table[from[i]];
+}
+
 static void transpose(const void *from, int64_t from_pitch, void *to, int64_t to_pitch, int64_t rows,
                       int64_t columns) {
     for (int64_t r = 0; r < rows; r++)
@@ -38,4 +42,4 @@ static void transpose(const void *from, int64_t from_pitch, void *to, int64_t to
             memcpy((char *)to + 4 * (c * to_pitch + r), (const char *)from + 4 * (r * from_pitch + c), 4);
 }
 
-STET_DEFINE_KERNELS(stet_stream_kernels) = {convert, range, keep_inside, transpose};
+STET_DEFINE_KERNELS(stet_stream_kernels) = {convert, range, keep_inside, look_up, transpose};

@@ -83,6 +83,23 @@ static void keep_inside(const stet_stream *x, const stet_stream *gradient, int64
                             keep_inside_as(stream_as(*x, both), stream_as(*gradient, both), count, band));
 }
 
+// The low half of a byte picks from each row of 16 entries, and the four high bits then choose among the
+// rows.
+static void look_up(const uint8_t *table, const uint8_t *from, uint8_t *to, int64_t count) {
+    int64_t i = 0;
+    for (; i + (int64_t)sizeof(vi) <= count; i += sizeof(vi)) {
+        vi bytes = vi_load(from + i, LANES), picked[16];
+        UNROLL for (int64_t row = 0; row < 16; row++) picked[row] =
+            vi_pick_bytes(table + 16 * row, bytes & 0x0f0f0f0f);
+        UNROLL for (int half = 8, bit = 7; half > 0; half /= 2, bit--) {
+            UNROLL for (int row = 0; row < half; row++) picked[row] =
+                vi_select_bytes((vi)((vu)bytes << (7 - bit)), picked[row + half], picked[row]);
+        }
+        vi_store(to + i, LANES, picked[0]);
+    }
+    for (; i < count; i++) to[i] = table[from[i]];
+}
+
 // log2(LANES) perfect shuffles transpose a square of LANES vectors.
 STET_INLINE void transpose_square(const int32_t *from, int64_t from_pitch, int32_t *to, int64_t to_pitch,
                                   int rows, int columns) {
@@ -108,4 +125,4 @@ static void transpose(const void *from, int64_t from_pitch, void *to, int64_t to
                              lanes_for(columns - c));
 }
 
-STET_DEFINE_KERNELS(stet_stream_kernels) = {convert, range, keep_inside, transpose};
+STET_DEFINE_KERNELS(stet_stream_kernels) = {convert, range, keep_inside, look_up, transpose};

@@ -81,6 +81,13 @@ STET_INLINE vmask vf_is_number(vf a) { return (vmask)_mm256_cmp_ps(a, a, _CMP_OR
 STET_INLINE vf vf_select(vmask mask, vf yes, vf no) { return (vf)((mask & (vi)yes) | (~mask & (vi)no)); }
 STET_INLINE vf vf_first(vf value, int n, vf rest) { return vf_select(first_lanes(n), value, rest); }
 
+STET_INLINE vi vi_pick_bytes(const void *table, vi indices) {
+    return (vi)_mm256_shuffle_epi8(_mm256_broadcastsi128_si256(_mm_loadu_si128(table)), (__m256i)indices);
+}
+STET_INLINE vi vi_select_bytes(vi choice, vi yes, vi no) {
+    return (vi)_mm256_blendv_epi8((__m256i)no, (__m256i)yes, (__m256i)choice);
+}
+
 STET_INLINE void vi_zip(vi a, vi b, vi zipped[2]) {
     __m256i low = _mm256_unpacklo_epi32((__m256i)a, (__m256i)b),
             high = _mm256_unpackhi_epi32((__m256i)a, (__m256i)b);

@@ -65,6 +65,15 @@ STET_INLINE vf vf_select(vmask mask, vf yes, vf no) { return _mm512_mask_blend_p
 // The first n lanes of `value`, and the others of `rest`.
 STET_INLINE vf vf_first(vf value, int n, vf rest) { return vf_select(first_lanes(n), value, rest); }
 
+// Each byte of `indices`, 0 to 15, picks one of the table's 16 bytes.
+STET_INLINE vi vi_pick_bytes(const void *table, vi indices) {
+    return (vi)_mm512_shuffle_epi8(_mm512_broadcast_i32x4(_mm_loadu_si128(table)), (__m512i)indices);
+}
+// Byte by byte: `yes` where the top bit of `choice` is set.
+STET_INLINE vi vi_select_bytes(vi choice, vi yes, vi no) {
+    return (vi)_mm512_mask_blend_epi8(_mm512_movepi8_mask((__m512i)choice), (__m512i)no, (__m512i)yes);
+}
+
 // zipped = a0 b0 a1 b1 ..., in two vectors
 STET_INLINE void vi_zip(vi a, vi b, vi zipped[2]) {
     const vi order = {0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23};

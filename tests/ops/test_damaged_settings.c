@@ -1,7 +1,6 @@
 // Whatever a file puts in a layer's settings, the layer is refused or stays inside its buffers. The
 // sanitizers watch the second half of that.
-#include <stet/ops/movement.h>
-#include <stet/ops/spatial.h>
+#include <stet/ops.h>
 
 #include "support/check.h"
 #include "support/lowered.h"
@@ -41,6 +40,14 @@ static void every_setting_is_checked_or_harmless(void **state) {
         stet_pad2d(x, (stet_pad){{1, 1, 2, 0}, .value = 3}),
         stet_concat((stet_tensor *[]){x, x}, 2, 2),
         stet_fill_constant_batch_size_like(x, STET_SHAPE(4), 1),
+        stet_layer_norm(x, NULL, NULL, 0),
+        stet_softmax(x, 2),
+        stet_matmul(x, random_codes(*state, STET_SHAPE(2, 5, 3, 4), other)),
+        stet_add(x, x),
+        stet_multiply(x, x),
+        stet_divide(x, x),
+        stet_less(x, x),
+        stet_prelu(x, stet_full(*state, STET_SHAPE(3), 0.25F)),
         NULL,
     };
     assert_ok(*state);
