@@ -42,16 +42,18 @@ bool stet_node_shape(stet_node *node) {
     const stet_op *op = node->op;
     stet_tensor *output = node->output;
     *output = (stet_tensor){.context = node->context, .producer = node, .dtype = node->precision};
+    bool narrow = op->role == STET_ROLE_WEIGHTED; // under mixed precision
     for (int i = node->input_count - 1; i >= 0; i--) {
         const stet_tensor *input = node->inputs[i];
         if (!input) continue;
         if (input->context != node->context)
             return stet_reject(node, "input %d belongs to another context", i + 1);
         if (stet_dtype_is_float(input->dtype)) output->dtype = input->dtype;
+        narrow |= input->dtype == node->precision;
         output->batched |= input->batched;
         output->requires_gradient |= input->requires_gradient && (op->backward || op->backward_node);
     }
-    if (op->role == STET_ROLE_WEIGHTED && node->precision != STET_F32) output->dtype = node->precision;
+    if (narrow && node->precision != STET_F32) output->dtype = node->precision;
     node->clamp = (stet_range){-INFINITY, INFINITY};
     if (!op->shape(node)) return stet_reject(node, "the inputs do not fit");
     if (!stet_shape_valid(output->shape))

@@ -8,7 +8,7 @@ ROW(add_relu_large, ROUNDED, stet_relu(stet_add(x[0], x[1])), "F.relu(x[0] + x[1
     {DATA(13, 61, 33), DATA(13, 61, 33)})
 ROW(subtract, ROUNDED, stet_subtract(x[0], x[1]), "x[0] - x[1]", {DATA(3, 5, 13), DATA(3, 5, 1)})
 ROW(subtract_from_a_constant, ROUNDED, stet_subtract(x[0], x[1]), "x[0] - x[1]",
-    {CONSTANT(1, 4, 1), DATA(3, 4, 17)}, .float32_result = true)
+    {CONSTANT(1, 4, 1), DATA(3, 4, 17)})
 ROW(multiply, ROUNDED, stet_multiply(x[0], x[1]), "x[0] * x[1]", {DATA(3, 67), DATA(3, 67)})
 ROW(multiply_by_channel_gates, ROUNDED, stet_multiply(x[0], x[1]), "x[0] * x[1]",
     {DATA(3, 4, 5, 19), DATA_IN(0, 1, 3, 1, 1, 19)})
@@ -20,7 +20,7 @@ ROW(divide, ROUNDED, stet_divide(x[0], x[1]), "x[0] / x[1]", {DATA(3, 5, 13), DA
 ROW(divide_by_negative_rows, ROUNDED, stet_divide(x[0], x[1]), "x[0] / x[1]",
     {DATA(3, 5, 13), DATA_IN(-3, -1, 3, 5, 1)})
 ROW(divide_a_constant, ROUNDED, stet_divide(x[0], x[1]), "x[0] / x[1]",
-    {CONSTANT(21), DATA_IN(0.5F, 2, 4, 3, 21)}, .float32_result = true)
+    {CONSTANT(21), DATA_IN(0.5F, 2, 4, 3, 21)})
 ROW(scale, ROUNDED, stet_scale(x[0], -1.7F, 0.4F), "-1.7 * x[0] + 0.4", {DATA(3, 67)})
 
 #define TIES {WHOLE_IN(-2, 2, 3, 5, 13), WHOLE_IN(-2, 2, 3, 5, 13)}, .no_gradient = true
@@ -57,6 +57,5 @@ ROW(matmul_of_vectors, ROUNDED, stet_matmul(x[0], x[1]), "x[0] @ x[1]", {DATA(9,
 ROW(matmul_by_a_constant, ROUNDED, stet_matmul(x[0], x[1]), "x[0] @ x[1]", {DATA(3, 5, 9), CONSTANT(9, 17)})
 ROW(matmul_of_rows_by_a_constant, ROUNDED, stet_matmul(x[0], x[1]), "x[0] @ x[1]",
     {DATA(7, 9), CONSTANT(9, 17)})
-ROW(matmul_of_a_constant, ROUNDED, stet_matmul(x[0], x[1]), "x[0] @ x[1]", {CONSTANT(6, 5), DATA(3, 5, 9)},
-    .float32_result = true)
+ROW(matmul_of_a_constant, ROUNDED, stet_matmul(x[0], x[1]), "x[0] @ x[1]", {CONSTANT(6, 5), DATA(3, 5, 9)})
 ROW(matmul_large, ROUNDED, stet_matmul(x[0], x[1]), "x[0] @ x[1]", {DATA(13, 2, 33, 17), DATA(13, 2, 17, 35)})
