@@ -39,22 +39,26 @@ bool stet_qat_options_valid(const stet_graph *graph, const stet_qat *options) {
 
 static stet_hook hook_or(stet_hook hook, stet_hook otherwise) { return hook.apply ? hook : otherwise; }
 
+static void overlay_activations(stet_qat *o, const stet_qat *layer) {
+    if (layer->activation_bits) o->activation_bits = layer->activation_bits;
+    if (layer->activations) o->activations = layer->activations;
+    if (layer->moving_rate != 0) o->moving_rate = layer->moving_rate;
+    if (layer->window) o->window = layer->window;
+    if (layer->gradient) o->gradient = layer->gradient;
+    o->activation_preprocess = hook_or(layer->activation_preprocess, o->activation_preprocess);
+    o->activation_quantizer = hook_or(layer->activation_quantizer, o->activation_quantizer);
+    o->power_of_two |= layer->power_of_two;
+}
+
 static void overlay(stet_qat *o, const stet_qat *model, const char *name) {
     for (int i = 0; i < model->layer_count; i++) {
         const stet_qat *layer = &model->layers[i];
         if (!is_named(name, layer->layer)) continue;
+        overlay_activations(o, layer);
         if (layer->weight_bits) o->weight_bits = layer->weight_bits;
-        if (layer->activation_bits) o->activation_bits = layer->activation_bits;
         if (layer->weights) o->weights = layer->weights;
-        if (layer->activations) o->activations = layer->activations;
-        if (layer->moving_rate != 0) o->moving_rate = layer->moving_rate;
-        if (layer->window) o->window = layer->window;
-        if (layer->gradient) o->gradient = layer->gradient;
         o->weight_preprocess = hook_or(layer->weight_preprocess, o->weight_preprocess);
         o->weight_quantizer = hook_or(layer->weight_quantizer, o->weight_quantizer);
-        o->activation_preprocess = hook_or(layer->activation_preprocess, o->activation_preprocess);
-        o->activation_quantizer = hook_or(layer->activation_quantizer, o->activation_quantizer);
-        o->power_of_two |= layer->power_of_two;
         o->skip |= layer->skip;
         o->textbook |= layer->textbook;
     }
@@ -77,17 +81,28 @@ static stet_qat options_at_an_end(const stet_qat *model) {
     return options;
 }
 
-stet_qat stet_input_options(const stet_qat *model) {
-    stet_qat options = options_at_an_end(model);
-    overlay(&options, model, "input");
-    return options;
+// The node that chooses the range of this one's result; NULL for the model's input.
+static const stet_node *range_source(const stet_node *node) {
+    while (node && node->op->role == STET_ROLE_SAME_RANGE) node = node->inputs[0]->producer;
+    return node;
 }
 
-static bool sets_output_range(const stet_graph *graph, const stet_node *node) {
-    const stet_node *source = graph->output->producer;
-    while (source && source != node && source->op->role == STET_ROLE_SAME_RANGE)
-        source = source->inputs[0]->producer;
-    return source == node;
+// Codes pass through some layers unchanged, so those layers' activation options go to where the codes are
+// made.
+static void overlay_readers(stet_qat *o, const stet_graph *graph, const stet_qat *model,
+                            const stet_node *source) {
+    for (const stet_node *node = graph->nodes; model->layer_count && node < graph->nodes + graph->node_count;
+         node++)
+        for (int i = 0; node->op->role == STET_ROLE_SAME_RANGE && i < model->layer_count; i++)
+            if (is_named(node->name, model->layers[i].layer) && range_source(node) == source)
+                overlay_activations(o, &model->layers[i]);
+}
+
+stet_qat stet_input_options(const stet_graph *graph, const stet_qat *model) {
+    stet_qat options = options_at_an_end(model);
+    overlay(&options, model, "input");
+    overlay_readers(&options, graph, model, NULL);
+    return options;
 }
 
 // The node that alone reads the group's result, as its first input, if it is to be quantized.
@@ -116,9 +131,10 @@ stet_group stet_group_at(const stet_graph *graph, const stet_node *node, const s
         }
         if (next && next->op->clamps_to) group.last = group.parts[STET_PART_CLAMP] = next;
     }
-    group.options = sets_output_range(graph, group.last) ? options_at_an_end(model) : *model;
+    group.options = range_source(graph->output->producer) == group.last ? options_at_an_end(model) : *model;
     for (int part = 0; part < STET_PARTS; part++)
         if (group.parts[part]) overlay(&group.options, model, group.parts[part]->name);
+    overlay_readers(&group.options, graph, model, group.last);
     group.options.skip = skipped;
     return group;
 }
@@ -142,6 +158,14 @@ static const char *obstacle_in_op(const stet_node *node) {
     return NULL;
 }
 
+const char *stet_activation_obstacle(const stet_qat *o) {
+    if (o->activation_bits > 8) return "its activations have more than 8 bits";
+    if (o->activation_quantizer.apply || o->activation_preprocess.apply)
+        return "it has an activation quantizer or preprocessing step of the user's";
+    if (o->activations == STET_ACTIVATIONS_DYNAMIC) return "its range is found anew for each batch";
+    return NULL;
+}
+
 const char *stet_group_obstacle(const stet_group *group) {
     const stet_qat *o = &group->options;
     stet_role role = group->parts[STET_PART_OP]->op->role;
@@ -149,11 +173,8 @@ const char *stet_group_obstacle(const stet_group *group) {
     if (role == STET_ROLE_WEIGHTED && o->weight_bits > 8) return "its weights have more than 8 bits";
     if (role == STET_ROLE_WEIGHTED && o->weight_quantizer.apply)
         return "it has a weight quantizer of the user's";
-    if (o->activation_bits > 8) return "its activations have more than 8 bits";
-    if (o->activation_quantizer.apply || o->activation_preprocess.apply)
-        return "it has an activation quantizer or preprocessing step of the user's";
-    if (o->activations == STET_ACTIVATIONS_DYNAMIC) return "its range is found anew for each batch";
-    return obstacle_in_op(group->parts[STET_PART_OP]);
+    return stet_activation_obstacle(o) ? stet_activation_obstacle(o)
+                                       : obstacle_in_op(group->parts[STET_PART_OP]);
 }
 
 stet_quantizer_options stet_activation_quantizer_for(const stet_qat *o) {

@@ -19,7 +19,9 @@ bool stet_qat_options_valid(const stet_graph *graph, const stet_qat *options);
 // The group that starts at this node.
 stet_group stet_group_at(const stet_graph *graph, const stet_node *node, const stet_qat *options);
 // The options for the model's input, which is called "input".
-stet_qat stet_input_options(const stet_qat *options);
+stet_qat stet_input_options(const stet_graph *graph, const stet_qat *options);
+// Why these options give activations no integer form, or NULL.
+const char *stet_activation_obstacle(const stet_qat *options);
 // Why the group has no integer form, as far as its options and its op's descriptor tell; or NULL.
 const char *stet_group_obstacle(const stet_group *group);
 

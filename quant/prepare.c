@@ -85,25 +85,33 @@ static stet_tensor *value_of(rewrite *r, stet_tensor *tensor) {
     return known ? known->value : tensor;
 }
 
-// An operand on a grid. A constant's range is that of its present values.
-static stet_tensor *operand(rewrite *r, const stet_group *group, stet_tensor *tensor, bool as_codes) {
-    counterpart leaf = {tensor}, *known = counterpart_of(r, tensor);
-    if (!tensor) return NULL;
-    if (!known) known = &leaf;
-    stet_tensor **made = as_codes ? &known->codes : &known->rounded;
-    if (!*made && known->codes) *made = known->codes;
-    if (*made) return *made;
+// An activation's quantizer, with the user's steps. A constant's range is that of its present values.
+static stet_tensor *round_activation(rewrite *r, stet_tensor *x, const stet_qat *options, const char *owner,
+                                     bool to_codes) {
+    x = call_hook(r, options->activation_preprocess, x);
+    if (options->activation_quantizer.apply) return call_hook(r, options->activation_quantizer, x);
+    stet_quantizer_options quantizer = stet_activation_quantizer_for(options);
+    if (x && !x->batched) quantizer.kind = STET_ABS_MAX;
+    return x && owner ? quantize(r, x, quantizer, owner, to_codes) : NULL;
+}
 
-    stet_qat options = tensor == r->graph->input ? stet_input_options(r->options) : group->options;
-    stet_quantizer_options quantizer = stet_activation_quantizer_for(&options);
-    if (!tensor->batched) quantizer.kind = STET_ABS_MAX;
-    if (as_codes && quantizer.bits > 8) quantizer.bits = 8; // its producer has been reported
-    if (!as_codes && options.activation_quantizer.apply)
-        return *made = call_hook(r, options.activation_quantizer, known->value);
-    const char *owner = tensor == r->graph->input ? "input"
-                                                  : stet_arena_print(&r->result->arena, "%s.operand",
-                                                                     group->parts[STET_PART_OP]->name);
-    return *made = owner ? quantize(r, known->value, quantizer, owner, as_codes) : NULL;
+// An operand on a grid: the model's input, a constant or a float layer's result gets a quantizer here.
+static stet_tensor *operand(rewrite *r, const stet_group *group, stet_tensor *tensor, bool as_codes) {
+    if (!tensor) return NULL;
+    counterpart leaf = {tensor}, *known = counterpart_of(r, tensor);
+    if (!known) known = &leaf;
+    if (known->codes) return known->codes;
+    stet_tensor **made = as_codes ? &known->codes : &known->rounded;
+    if (!*made && known == &r->input) {
+        stet_qat options = stet_input_options(r->graph, r->options);
+        bool to_codes = as_codes && !stet_activation_obstacle(&options);
+        stet_tensor **own = to_codes ? &known->codes : &known->rounded;
+        if (!*own) *own = round_activation(r, known->value, &options, "input", to_codes);
+    }
+    if (*made) return *made;
+    const char *owner = stet_arena_print(&r->result->arena, "%s.operand", group->parts[STET_PART_OP]->name);
+    return *made = round_activation(r, known->rounded ? known->rounded : known->value, &group->options, owner,
+                                    as_codes);
 }
 
 static bool is_weight(const stet_node *node, int input) {
@@ -190,14 +198,19 @@ static stet_tensor *wrap_in_floats(rewrite *r, const stet_group *group) {
         r->nodes[member->index].value = y = with_output_scale(r, member, o, y);
     }
     if (o->skip || !has_own_range(node->op)) return y;
-    y = call_hook(r, o->activation_preprocess, y);
-    if (o->activation_quantizer.apply) return call_hook(r, o->activation_quantizer, y);
-    return quantize(r, y, stet_activation_quantizer_for(o), node->name,
-                    !o->textbook && o->activation_bits <= 8);
+    return round_activation(r, y, o, node->name, !o->textbook && !stet_activation_obstacle(o));
 }
 
 static void note_obstacle(rewrite *r, const char *message) {
     if (message && !r->result->obstacle) r->result->obstacle = message;
+}
+
+// An obstacle is an error now, unless the user has accepted it; then it is one at conversion.
+static void report(rewrite *r, const char *layer, const char *op, const char *obstacle, bool accepted) {
+    const char *message =
+        stet_arena_print(&r->result->arena, "layer '%s' (%s) has no integer form: %s", layer, op, obstacle);
+    if (message && !accepted) stet_fail(r->context, "%s", message);
+    note_obstacle(r, message);
 }
 
 static void rewrite_group(rewrite *r, const stet_group *group) {
@@ -205,12 +218,10 @@ static void rewrite_group(rewrite *r, const stet_group *group) {
     const stet_node *node = group->parts[STET_PART_OP];
     const char *obstacle = stet_group_obstacle(group);
     stet_tensor *y = NULL;
-    if (obstacle || group->options.textbook) {
-        const char *message =
-            stet_arena_print(&r->result->arena, "layer '%s' (%s) has no integer form: %s", node->name,
-                             node->op->name, obstacle ? obstacle : "it is in the textbook form");
-        if (obstacle && !r->options->allow_float) stet_fail(cx, "%s", message);
-        note_obstacle(r, message);
+    if (obstacle) {
+        report(r, node->name, node->op->name, obstacle, r->options->allow_float);
+    } else if (group->options.textbook) {
+        report(r, node->name, node->op->name, "it is in the textbook form", true);
     } else if (!(y = wrap_in_integers(r, group)) &&
                r->options->allow_float) { // the op itself found an obstacle
         char message[sizeof cx->error];
@@ -254,6 +265,9 @@ static stet_graph *record_prepared(const stet_model *model, const stet_qat *opti
         }
     }
     stet_set_mode(cx, mode);
+    stet_qat of_input = stet_input_options(graph, options);
+    if (stet_activation_obstacle(&of_input))
+        report(&r, "input", "quantize", stet_activation_obstacle(&of_input), options->allow_float);
     stet_graph *prepared =
         stet_failed(cx) ? NULL
                         : stet_graph_capture(r.input.value, r.nodes[graph->node_count - 1].value, graph);

@@ -43,6 +43,32 @@ static void a_named_layer_takes_its_own_bits(void **state) {
     assert_int_equal(model->output.affine.high, 255);
 }
 
+static void options_for_a_layer_that_passes_codes_on_reach_their_source(void **state) {
+    stet_context *cx = *state;
+    stet_tensor *x = stet_input(cx, STET_SHAPE(12));
+    stet_model *model = stet_model_from(x, stet_flatten(stet_nn_linear(stet_dropout(x, 0.5F), 3)));
+    stet_qat layers[] = {{.layer = "flatten_1", .activation_bits = 3},
+                         {.layer = "dropout_1", .activation_bits = 5}};
+    stet_qat_prepare(model, (stet_qat){.layers = layers, .layer_count = 2});
+    calibrate_on(model, batch(cx));
+    assert_int_equal(stet_qat_convert(model)->input.affine.high, 31);
+    assert_int_equal(stet_qat_convert(model)->output.affine.high, 7);
+}
+
+static void an_input_with_no_integer_form_is_named(void **state) {
+    stet_context *cx = *state;
+    stet_model *model = three_layers(cx);
+    stet_qat options = {.layers = &(stet_qat){.layer = "input", .activations = STET_ACTIVATIONS_DYNAMIC},
+                        .layer_count = 1};
+    assert_false(stet_qat_prepare(model, options));
+    assert_error(cx, "layer 'input'");
+    options.allow_float = true;
+    assert_true(stet_qat_prepare(model, options));
+    calibrate_on(model, batch(cx));
+    assert_null(stet_qat_convert(model));
+    assert_error(cx, "layer 'input'");
+}
+
 static void shifted_weights_are_uint8_with_a_shift_for_each_channel(void **state) {
     const stet_int_conv *conv = conv_at(converted(*state, (stet_qat){.weights = STET_WEIGHTS_SHIFTED}), 1);
     assert_int_equal(conv->weights.dtype, STET_U8);
@@ -234,6 +260,8 @@ static void every_threshold_is_read_by_name_and_saved(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         CONTEXT_TEST(a_named_layer_takes_its_own_bits),
+        CONTEXT_TEST(options_for_a_layer_that_passes_codes_on_reach_their_source),
+        CONTEXT_TEST(an_input_with_no_integer_form_is_named),
         CONTEXT_TEST(shifted_weights_are_uint8_with_a_shift_for_each_channel),
         CONTEXT_TEST(per_tensor_weights_share_one_scale),
         CONTEXT_TEST(power_of_two_scales_make_every_rescale_a_shift),
