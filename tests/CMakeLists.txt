@@ -16,6 +16,8 @@ foreach(suite IN LISTS suites)
     add_test(NAME ${name} COMMAND ${name})
 endforeach()
 
+target_compile_definitions(test_quant_released PRIVATE STET_RELEASED="${CMAKE_CURRENT_SOURCE_DIR}/quant/released")
+
 # For peers/run. It is built with the suites so that it keeps up with the op table.
 add_executable(dump_op_table peers/dump_op_table.c)
 target_link_libraries(dump_op_table PRIVATE stet_test_support)
