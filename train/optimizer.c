@@ -6,7 +6,7 @@
 
 #include "update.h"
 
-enum { LINE = STET_ALIGNMENT / sizeof(float), LEAST_LINES = 128, MOST_SHARES = 64, MOST_BAD_STEPS = 100 };
+enum { LINE = STET_ALIGNMENT / sizeof(float), LEAST_LINES = 128, MOST_SHARES = 16, MOST_BAD_STEPS = 100 };
 
 // A parameter, and its place in the flat arrays.
 struct stet_optimizer_slot {
@@ -79,23 +79,23 @@ void stet_optimizer_free(stet_optimizer *optimizer) {
     stet_free(optimizer->context, optimizer);
 }
 
-static int64_t share_count(const stet_optimizer *optimizer) {
-    return stet_share_count(optimizer->size / LINE, LEAST_LINES, MOST_SHARES);
+static int64_t share_count(int64_t elements) {
+    return stet_share_count(elements / LINE, LEAST_LINES, MOST_SHARES);
 }
 
-// A share is a run of cache lines of the flat arrays, whichever tensors they belong to.
+// Every tensor is shared out, as the layers share it, so that a weight stays with one core.
 static void update_share(void *argument, int64_t task, void *scratch) {
     (void)scratch;
     const stet_optimizer *optimizer = argument;
     const stet_update_kernels *kernels = stet_update_kernels_for(optimizer->context->isa);
-    stet_span lines = stet_share(optimizer->size / LINE, share_count(optimizer), task);
+    int64_t tasks = share_count(optimizer->size);
     for (int i = 0; i < optimizer->slot_count; i++) {
         const struct stet_optimizer_slot *slot = &optimizer->slots[i];
-        int64_t first = stet_max(slot->first, lines.first * LINE);
-        int64_t count = stet_min(slot->first + slot->count, lines.end * LINE) - first;
+        stet_span share = stet_share_for_task(slot->count, LINE, share_count(slot->count), tasks, task);
+        int64_t first = slot->first + share.first, count = share.end - share.first;
         if (count <= 0 || !slot->tensor->has_gradient) continue;
-        float *weight = (float *)slot->tensor->data + (first - slot->first);
-        const float *gradient = (float *)slot->tensor->gradient->data + (first - slot->first);
+        float *weight = (float *)slot->tensor->data + share.first;
+        const float *gradient = (float *)slot->tensor->gradient->data + share.first;
         if (optimizer->squares)
             kernels->adamw(slot->update, weight, gradient, optimizer->moment + first,
                            optimizer->squares + first, count);
@@ -127,7 +127,8 @@ static bool step(stet_optimizer *optimizer, float rate, float unscale) {
                                      .moment_gain = (float)(1 / (1 - slot->beta1_power)),
                                      .deviation_gain = (float)(1 / sqrt(1 - slot->beta2_power))};
     }
-    stet_parallel(cx, (stet_job){share_count(optimizer), 4 * optimizer->size, 0, update_share, optimizer});
+    stet_parallel(cx,
+                  (stet_job){share_count(optimizer->size), 4 * optimizer->size, 0, update_share, optimizer});
     clear_gradients(optimizer);
     return !stet_failed(cx);
 }

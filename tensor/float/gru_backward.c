@@ -45,9 +45,8 @@ static size_t lay_out(const backward_job *job, void *memory, backward_scratch *s
     s->previous = stet_carve(&carver, LINES * line);
     s->reset = stet_carve(&carver, LINES * line);
     s->x = stet_carve(&carver, (int64_t)sizeof(float) * LINES * g->inputs);
-    int64_t columns = stet_max(hidden, g->inputs);
-    size_t for_weights = stet_gemm_scratch(job->pass->precision, widest, columns, LINES);
-    size_t for_x = stet_gemm_scratch(job->pass->precision, LINES, columns, widest);
+    size_t for_weights = stet_gemm_scratch(job->pass->precision, widest, LINES);
+    size_t for_x = stet_gemm_scratch(job->pass->precision, LINES, widest);
     s->product = stet_carve(&carver, stet_max((int64_t)job->through_gates->scratch_bytes,
                                               stet_max((int64_t)for_weights, (int64_t)for_x)));
     return carver.used;

@@ -1,5 +1,7 @@
-// y[rows][out] = x[rows][in] * weight[out][in]^T + bias. Forward, each task takes a block of y. Backward, it
-// takes a block of the `in` axis, for which it alone makes dx and dweight: there are no partial sums.
+// A linear layer is three matrix products:
+//     y = x * weight^T + bias        dx = dy * weight        dweight = dy^T * x
+// Each task makes a share of a result, so there are no partial sums. It works in blocks, widening operands
+// that are not float32 as it goes.
 #include <string.h>
 
 #include <stet/parallel.h>
@@ -7,166 +9,165 @@
 #include "float/matmul.h"
 #include "float/weighted.h"
 
-enum { ROWS_IN_A_BLOCK = 256, COLUMN_GRAIN = 16, MOST_COLUMNS = 256, FEWEST_COLUMNS = 32 };
+enum { BLOCK = 256, DEPTH_BLOCK = 512, GRAIN = 16, MOST_SHARES = 16, WORTH_A_SHARE = 256 };
+
+// A row-major matrix in any dtype.
+typedef struct {
+    stet_filters values;
+    int64_t pitch;
+    bool transposed;
+} operand;
+
+typedef struct {
+    int64_t rows, columns, depth;
+    operand a, b;
+    stet_sink c;
+    const float *bias; // for each column; may be NULL
+    bool share_rows;   // tasks share the rows out, and not the columns
+} product;
 
 typedef struct {
     stet_isa isa;
-    const stet_weighted_plan *plan;
-    int64_t rows, in, out, block_rows, block_columns;
-    stet_stream x, weight, y; // forward
-    const float *bias;
-    const stet_weighted_gradients *gradients; // backward
-    float *dy, *scaled_dy;
-} linear_job;
+    stet_dtype precision;
+    const product *products;
+    int count;
+    int64_t tasks;
+    size_t b_spare, c_spare, gemm_scratch; // offsets in scratch; a's spare comes first
+} product_job;
 
-static linear_job job_for(stet_context *cx, const stet_weighted_plan *plan, int64_t columns) {
-    int64_t rows = plan->samples * stet_output_pixels(&plan->geometry);
-    int64_t blocks =
-        stet_max(stet_share_count(columns, FEWEST_COLUMNS, 2), stet_round_up(columns / MOST_COLUMNS, 2));
-    return (linear_job){cx->isa,
-                        plan,
-                        rows,
-                        plan->geometry.in_channels,
-                        plan->geometry.out_channels,
-                        stet_min(rows, ROWS_IN_A_BLOCK),
-                        stet_round_up(stet_groups_of(columns, blocks), COLUMN_GRAIN)};
+static int64_t length_of(stet_span span) { return span.end - span.first; }
+
+static stet_span block_at(int64_t first, int64_t size, int64_t end) {
+    return (stet_span){first, stet_min(first + size, end)};
 }
 
-static float *take(float **scratch, int64_t count) {
-    float *taken = *scratch;
-    *scratch += stet_round_up(count, COLUMN_GRAIN);
-    return taken;
-}
-
-static size_t bytes_for(int64_t a, int64_t b, int64_t c) {
-    return (size_t)(a + b + c + 3 * (int64_t)COLUMN_GRAIN) * sizeof(float);
-}
-
-// A block of a matrix as float32: where it lies if it is float32 already, else in `spare`.
-static stet_matrix read_block(stet_isa isa, stet_filters from, int64_t pitch, stet_span rows,
-                              stet_span columns, float *spare) {
-    int64_t width = columns.end - columns.first;
-    if (from.values.dtype == STET_F32)
-        return (stet_matrix){(float *)from.values.data + rows.first * pitch + columns.first, pitch};
-    int64_t together = from.shifts ? 1 : rows.end - rows.first;
+// A block as float32: where it lies if it is float32 already, else in `spare`.
+static stet_matrix read_block(stet_isa isa, operand from, stet_span down, stet_span across, float *spare) {
+    stet_span rows = from.transposed ? across : down, columns = from.transposed ? down : across;
+    if (from.values.values.dtype == STET_F32)
+        return (stet_matrix){(float *)from.values.values.data + rows.first * from.pitch + columns.first,
+                             from.pitch, from.transposed};
+    int64_t width = length_of(columns), together = from.values.shifts ? 1 : length_of(rows);
     for (int64_t row = rows.first; row < rows.end; row += together)
-        stet_convert_block(isa, stet_stream_at(stet_filter_at(from, row, pitch), columns.first),
+        stet_convert_block(isa, stet_stream_at(stet_filter_at(from.values, row, from.pitch), columns.first),
                            stet_stream_of(spare + (row - rows.first) * width, STET_F32),
-                           (stet_block){together, width, pitch, width}, false);
-    return (stet_matrix){spare, width};
+                           (stet_block){together, width, from.pitch, width}, false);
+    return (stet_matrix){spare, width, from.transposed};
 }
 
-// Runs a product whose result is a block of `to`, starting at element `at`.
-static void multiply_into(const linear_job *job, stet_gemm product, const float *bias, stet_sink to,
-                          int64_t at, float *spare, void *scratch) {
-    stet_stream block = stet_stream_at(to.stream, at);
-    int64_t pitch = product.c_pitch;
-    bool direct = block.dtype == STET_F32;
-    product.c = direct ? block.data : spare;
-    product.c_pitch = direct ? pitch : product.columns;
-    product.accumulate = bias || (direct && to.accumulate);
-    product.precision = job->plan->precision;
-    for (int64_t row = 0; bias && row < product.rows; row++)
-        memcpy(product.c + row * product.c_pitch, bias, (size_t)product.columns * sizeof(float));
-    stet_gemm_run(job->isa, product, scratch);
+static void multiply_block(const product_job *job, const product *p, stet_span rows, stet_span columns,
+                           char *scratch) {
+    stet_stream to = stet_stream_at(p->c.stream, rows.first * p->columns + columns.first);
+    bool direct = to.dtype == STET_F32;
+    stet_gemm gemm = {length_of(rows),
+                      length_of(columns),
+                      .c = direct ? to.data : (void *)(scratch + job->c_spare),
+                      .c_pitch = direct ? p->columns : length_of(columns),
+                      .accumulate = p->bias || (direct && p->c.accumulate),
+                      .precision = job->precision};
+    for (int64_t row = 0; p->bias && row < gemm.rows; row++)
+        memcpy(gemm.c + row * gemm.c_pitch, p->bias + columns.first, (size_t)gemm.columns * sizeof(float));
+    for (int64_t k = 0; k < p->depth; k += DEPTH_BLOCK, gemm.accumulate = true) {
+        stet_span depth = block_at(k, DEPTH_BLOCK, p->depth);
+        gemm.depth = length_of(depth);
+        gemm.a = read_block(job->isa, p->a, rows, depth, (float *)scratch);
+        gemm.b = read_block(job->isa, p->b, depth, columns, (float *)(scratch + job->b_spare));
+        stet_gemm_run(job->isa, gemm, scratch + job->gemm_scratch);
+    }
     if (!direct)
-        stet_convert_block(job->isa, stet_stream_of(spare, STET_F32), block,
-                           (stet_block){product.rows, product.columns, product.columns, pitch},
-                           to.accumulate);
+        stet_convert_block(job->isa, stet_stream_of(gemm.c, STET_F32), to,
+                           (stet_block){gemm.rows, gemm.columns, gemm.columns, p->columns}, p->c.accumulate);
 }
 
-static stet_span block_of(int64_t block, int64_t size, int64_t count) {
-    return (stet_span){block * size, stet_min((block + 1) * size, count)};
+static int64_t shared_length(const product *p) { return p->share_rows ? p->rows : p->columns; }
+
+static int64_t share_count(const product *p) {
+    return stet_max(2, stet_share_count(shared_length(p), WORTH_A_SHARE, MOST_SHARES));
 }
 
-static void forward_block(void *argument, int64_t task, void *memory) {
-    const linear_job *job = argument;
-    int64_t across = stet_groups_of(job->out, job->block_columns);
-    stet_span rows = block_of(task / across, job->block_rows, job->rows), all = {0, job->in};
-    stet_span columns = block_of(task % across, job->block_columns, job->out);
-    float *scratch = memory;
-    stet_matrix x = read_block(job->isa, (stet_filters){job->x}, job->in, rows, all,
-                               take(&scratch, job->block_rows * job->in));
-    stet_matrix weight = read_block(job->isa, (stet_filters){job->weight}, job->in, columns, all,
-                                    take(&scratch, job->block_columns * job->in));
-    weight.transposed = true;
-    float *spare = take(&scratch, job->block_rows * job->block_columns);
-    multiply_into(job,
-                  (stet_gemm){rows.end - rows.first, columns.end - columns.first, job->in, x, weight,
-                              .c_pitch = job->out},
-                  job->bias ? job->bias + columns.first : NULL, (stet_sink){job->y},
-                  rows.first * job->out + columns.first, spare, scratch);
+static void multiply_shares(void *argument, int64_t task, void *scratch) {
+    const product_job *job = argument;
+    for (const product *p = job->products; p < job->products + job->count; p++) {
+        stet_span rows = {0, p->rows}, columns = {0, p->columns};
+        *(p->share_rows ? &rows : &columns) =
+            stet_share_for_task(shared_length(p), GRAIN, share_count(p), job->tasks, task);
+        for (int64_t column = columns.first; p->c.stream.data && column < columns.end; column += BLOCK)
+            for (int64_t row = rows.first; row < rows.end; row += BLOCK)
+                multiply_block(job, p, block_at(row, BLOCK, rows.end), block_at(column, BLOCK, columns.end),
+                               scratch);
+    }
+}
+
+static size_t float_bytes(int64_t rows, int64_t columns) {
+    return (size_t)stet_round_up(rows * columns, GRAIN) * sizeof(float);
+}
+
+static void multiply(stet_context *cx, const stet_weighted_plan *plan, const product *products, int count) {
+    product_job job = {cx->isa, plan->precision, products, count};
+    int64_t rows = 1, columns = 1, depth = 1;
+    for (const product *p = products; p < products + count; p++) {
+        job.tasks = stet_max(job.tasks, share_count(p));
+        rows = stet_max(rows, stet_min(p->rows, BLOCK));
+        columns = stet_max(columns, stet_min(p->columns, BLOCK));
+        depth = stet_max(depth, stet_min(p->depth, DEPTH_BLOCK));
+    }
+    job.b_spare = float_bytes(rows, depth);
+    job.c_spare = job.b_spare + float_bytes(depth, columns);
+    job.gemm_scratch = job.c_spare + float_bytes(rows, columns);
+    stet_parallel(cx, (stet_job){job.tasks, count * stet_weighted_work(plan),
+                                 job.gemm_scratch + stet_gemm_scratch(plan->precision, rows, depth),
+                                 multiply_shares, &job});
+}
+
+static int64_t rows_of(const stet_weighted_plan *plan) {
+    return plan->samples * stet_output_pixels(&plan->geometry);
 }
 
 void stet_linear_forward(stet_context *cx, const stet_weighted_plan *plan, stet_stream x, stet_stream weight,
                          const float *bias, stet_stream y) {
-    linear_job job = job_for(cx, plan, plan->geometry.out_channels);
-    job.x = x;
-    job.weight = weight;
-    job.bias = bias;
-    job.y = y;
-    size_t scratch_bytes =
-        bytes_for(job.block_rows * job.in, job.block_columns * job.in, job.block_rows * job.block_columns) +
-        stet_gemm_scratch(plan->precision, job.block_rows, job.block_columns, job.in);
-    int64_t tasks = stet_groups_of(job.rows, job.block_rows) * stet_groups_of(job.out, job.block_columns);
-    stet_parallel(cx, (stet_job){tasks, stet_weighted_work(plan), scratch_bytes, forward_block, &job});
+    int64_t rows = rows_of(plan), in = plan->geometry.in_channels, out = plan->geometry.out_channels;
+    multiply(cx, plan, &(product){rows, out, in, {{x}, in}, {{weight}, in, true}, {y}, bias, rows >= out}, 1);
 }
+
+typedef struct {
+    const stet_weighted_plan *plan;
+    const stet_weighted_gradients *gradients;
+    float *dy, *scaled_dy;
+} gradient_job;
 
 // The gain belongs to dweight's rows, which are dy's columns, and dy is the smaller.
 static void make_output_gradient(void *argument, int64_t task, void *scratch) {
     (void)scratch;
-    const linear_job *job = argument;
+    const gradient_job *job = argument;
     stet_span share = stet_share(job->plan->samples, job->plan->shares, task);
-    int64_t size = stet_conv_output_size(&job->plan->geometry);
-    job->gradients->output_gradient(job->gradients->argument, share.first, share.end - share.first,
+    int64_t size = stet_conv_output_size(&job->plan->geometry), out = job->plan->geometry.out_channels;
+    job->gradients->output_gradient(job->gradients->argument, share.first, length_of(share),
                                     stet_stream_of(job->dy + share.first * size, STET_F32));
     const float *gain = job->gradients->dweight_gain;
-    for (int64_t at = share.first * size; gain && at < share.end * size; at += job->out)
-        for (int64_t c = 0; c < job->out; c++) job->scaled_dy[at + c] = job->dy[at + c] * gain[c];
+    for (int64_t at = share.first * size; gain && at < share.end * size; at += out)
+        for (int64_t c = 0; c < out; c++) job->scaled_dy[at + c] = job->dy[at + c] * gain[c];
 }
 
-static void backward_block(void *argument, int64_t task, void *memory) {
-    const linear_job *job = argument;
-    const stet_weighted_gradients *gradients = job->gradients;
-    stet_span columns = block_of(task, job->block_columns, job->in);
-    int64_t width = columns.end - columns.first;
-    float *scratch = memory, *x_spare = take(&scratch, job->block_rows * width),
-          *weight_spare = take(&scratch, job->out * width);
-    float *spare = take(&scratch, stet_max(job->block_rows, job->out) * width);
-    stet_matrix weight = {0};
-    if (gradients->dx.stream.data)
-        weight = read_block(job->isa, gradients->filters, job->in, (stet_span){0, job->out}, columns,
-                            weight_spare);
-
-    stet_sink dweight = gradients->dweight;
-    for (int64_t first = 0; first < job->rows; first += job->block_rows, dweight.accumulate = true) {
-        stet_span rows = block_of(first / job->block_rows, job->block_rows, job->rows);
-        stet_matrix dy = {job->dy + first * job->out, job->out},
-                    dy_transposed = {job->scaled_dy + first * job->out, job->out, true};
-        if (gradients->dx.stream.data)
-            multiply_into(job, (stet_gemm){rows.end - first, width, job->out, dy, weight, .c_pitch = job->in},
-                          NULL, gradients->dx, first * job->in + columns.first, spare, scratch);
-        if (!dweight.stream.data) continue;
-        stet_matrix x = read_block(job->isa, (stet_filters){gradients->x}, job->in, rows, columns, x_spare);
-        multiply_into(job,
-                      (stet_gemm){job->out, width, rows.end - first, dy_transposed, x, .c_pitch = job->in},
-                      NULL, dweight, columns.first, spare, scratch);
-    }
-}
-
+// dweight is shared out by rows where it can be, as the optimiser and the weight quantizer share it, so that
+// a weight stays with one core.
 void stet_linear_backward(stet_context *cx, const stet_weighted_plan *plan,
                           const stet_weighted_gradients *gradients) {
-    linear_job job = job_for(cx, plan, plan->geometry.in_channels);
-    size_t dy_bytes = (size_t)(job.rows * job.out) * sizeof(float);
-    job.gradients = gradients;
-    job.dy = stet_temporary(cx, dy_bytes);
-    job.scaled_dy = gradients->dweight_gain ? stet_temporary(cx, dy_bytes) : job.dy;
-    stet_parallel(cx, (stet_job){plan->shares, job.rows * job.out, 0, make_output_gradient, &job});
+    int64_t rows = rows_of(plan), in = plan->geometry.in_channels, out = plan->geometry.out_channels;
+    gradient_job job = {plan, gradients, stet_temporary(cx, float_bytes(rows, out))};
+    job.scaled_dy = gradients->dweight_gain ? stet_temporary(cx, float_bytes(rows, out)) : job.dy;
+    stet_parallel(cx, (stet_job){plan->shares, rows * out, 0, make_output_gradient, &job});
 
-    int64_t width = job.block_columns, longer = stet_max(job.block_rows, job.out);
-    size_t scratch_bytes = bytes_for(job.block_rows * width, job.out * width, longer * width) +
-                           stet_gemm_scratch(plan->precision, job.block_rows, width, job.out) +
-                           stet_gemm_scratch(plan->precision, job.out, width, job.block_rows);
-    stet_parallel(cx, (stet_job){stet_groups_of(job.in, width), 2 * stet_weighted_work(plan), scratch_bytes,
-                                 backward_block, &job});
+    operand dy = {{stet_stream_of(job.dy, STET_F32)}, out},
+            dy_transposed = {{stet_stream_of(job.scaled_dy, STET_F32)}, out, true};
+    const product both[] = {
+        {rows, in, out, dy, {gradients->filters, in}, gradients->dx, .share_rows = rows >= in},
+        {out,
+         in,
+         rows,
+         dy_transposed,
+         {{gradients->x}, in},
+         gradients->dweight,
+         .share_rows = out >= stet_min(in, 4 * (int64_t)GRAIN)},
+    };
+    multiply(cx, plan, both, 2);
 }

@@ -66,8 +66,7 @@ static void multiply_bf16(stet_isa isa, stet_gemm p, uint32_t *scratch) {
     }
 }
 
-size_t stet_gemm_scratch(stet_dtype precision, int64_t rows, int64_t columns, int64_t depth) {
-    (void)columns; // b is packed a panel at a time
+size_t stet_gemm_scratch(stet_dtype precision, int64_t rows, int64_t depth) {
     if (precision != STET_BF16) return 0;
     return (size_t)stet_round_up(4 * scratch_words(rows, stet_groups_of(depth, 2)), STET_ALIGNMENT);
 }

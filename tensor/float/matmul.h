@@ -21,8 +21,8 @@ typedef struct {
     stet_dtype precision; // STET_BF16 lets the operands be rounded, for the CPU's dot product if it has one
 } stet_gemm;
 
-// Scratch for a product of these sizes. In float32 it is 0.
-size_t stet_gemm_scratch(stet_dtype precision, int64_t rows, int64_t columns, int64_t depth);
+// Scratch for a product of these sizes, with any number of columns. In float32 it is 0.
+size_t stet_gemm_scratch(stet_dtype precision, int64_t rows, int64_t depth);
 void stet_gemm_run(stet_isa isa, stet_gemm product, void *scratch);
 
 #endif

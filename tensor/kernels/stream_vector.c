@@ -14,7 +14,8 @@ STET_INLINE void convert_as(stet_stream from, stet_stream to, stet_block block, 
     }
 }
 
-// Nearly every conversion has float32 at one end.
+// Most conversions have float32 at one end. The common others widen codes to int16, or narrow sums to
+// float16.
 static void convert(const stet_stream *from, const stet_stream *to, const stet_block *block,
                     bool accumulate) {
     if (accumulate)
@@ -29,8 +30,10 @@ static void convert(const stet_stream *from, const stet_stream *to, const stet_b
         WITH_EVERY_DTYPE(target, to->dtype,
                          convert_as(stream_as(*from, STET_F32), stream_as(*to, target), *block, false));
     else
-        WITH_CONSTANT_DTYPE(source, from->dtype, STET_U8, STET_I32,
-                            convert_as(stream_as(*from, source), *to, *block, false));
+        WITH_CONSTANT_DTYPE(
+            source, from->dtype, STET_U8, STET_I32,
+            WITH_CONSTANT_DTYPE(target, to->dtype, STET_I16, STET_F16,
+                                convert_as(stream_as(*from, source), stream_as(*to, target), *block, false)));
 }
 
 static stet_range range_of_codes(const uint8_t *codes, int64_t count, stet_affine affine) {

@@ -27,6 +27,15 @@ static inline stet_span stet_share(int64_t count, int64_t parts, int64_t part) {
     return (stet_span){count * part / parts, count * (part + 1) / parts};
 }
 
+// For a job that cuts several arrays, each into its own number of parts, at multiples of `grain`. `tasks` is
+// a multiple of `parts`. Each part goes to the first task that overlaps it; the other tasks get nothing.
+static inline stet_span stet_share_for_task(int64_t count, int64_t grain, int64_t parts, int64_t tasks,
+                                            int64_t task) {
+    if (task % (tasks / parts)) return (stet_span){0, 0};
+    stet_span grains = stet_share(stet_groups_of(count, grain), parts, task / (tasks / parts));
+    return (stet_span){grains.first * grain, stet_min(grains.end * grain, count)};
+}
+
 // Into how many shares to cut `count` things: a power of two, at most `most`, leaving each at least `least`.
 static inline int64_t stet_share_count(int64_t count, int64_t least, int64_t most) {
     int64_t parts = 1;
