@@ -16,6 +16,7 @@ option(STET_TESTS "Build the tests (needs cmocka)" OFF)
 option(STET_EXAMPLES "Build the examples" ${STET_TOP_LEVEL})
 option(STET_WERROR "Treat warnings as errors" OFF)
 option(STET_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(STET_ONNX "Read and write ONNX files, if protobuf-c and onnx.proto are found" ON)
 
 include(GNUInstallDirs)
 find_package(OpenMP REQUIRED COMPONENTS C)

@@ -30,6 +30,12 @@ if(STET_EXAMPLES)
     add_dependencies(test_train_cli example_train_and_quantize example_run_int8)
 endif()
 
+# Checks that need more than a cmocka program.
+file(GLOB extras CONFIGURE_DEPENDS */tests.cmake)
+foreach(extra IN LISTS extras)
+    include(${extra})
+endforeach()
+
 # A library built with the sanitizers links only into programs that have them too.
 if(NOT STET_SANITIZE)
     foreach(way find_package pkg-config add_subdirectory FetchContent)

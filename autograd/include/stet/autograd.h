@@ -4,6 +4,8 @@
 
 #include <stet/tensor.h>
 
+STET_BEGIN_DECLARATIONS
+
 // What a forward pass does besides computing: a set of the first three flags.
 typedef enum {
     STET_LIVE_STATISTICS = 1, // batch norm uses the batch's statistics, and updates its running ones
@@ -42,5 +44,7 @@ void stet_clear_gradient(stet_tensor *leaf);
 // Ends every op result made so far; leaves and models stay. A loop calls this once a step, and the next step
 // reuses the memory. stet_copy_as keeps a result for longer.
 void stet_drop_tape(stet_context *cx);
+
+STET_END_DECLARATIONS
 
 #endif

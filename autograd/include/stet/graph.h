@@ -5,6 +5,8 @@
 
 #include <stet/op.h>
 
+STET_BEGIN_DECLARATIONS
+
 #define STET_MAX_NODES 4096
 
 // A parameter, a running statistic, a range or a constant.
@@ -48,5 +50,7 @@ stet_tensor *stet_graph_counterpart(const stet_graph *graph, stet_tensor *tensor
                                     stet_tensor *const *results);
 // Applies a node's op, under its name, to other inputs.
 stet_tensor *stet_reapply(const stet_node *node, stet_tensor *const *inputs);
+
+STET_END_DECLARATIONS
 
 #endif

@@ -9,6 +9,8 @@
 #include <stet/autograd.h>
 #include <stet/int_layer.h>
 
+STET_BEGIN_DECLARATIONS
+
 #define STET_MAX_INPUTS 12
 
 // One use of an op.
@@ -119,5 +121,7 @@ const float *stet_floats(const stet_tensor *tensor);
 bool stet_node_shape(stet_node *node);
 void stet_node_forward(stet_node *node);
 void stet_node_backward(stet_node *node);
+
+STET_END_DECLARATIONS
 
 #endif

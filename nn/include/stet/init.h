@@ -6,6 +6,8 @@
 
 #include <stet/autograd.h>
 
+STET_BEGIN_DECLARATIONS
+
 typedef enum {
     STET_INIT_DEFAULT,         // uniform within 1 / sqrt(fan_in), as PyTorch's layers start
     STET_INIT_KAIMING_UNIFORM, // variance 2 / fan_in, for a ReLU network
@@ -19,5 +21,7 @@ stet_tensor *stet_init_weight(stet_context *cx, stet_shape shape, stet_init init
 // A parameter of any shape, such as a bias, with the fans given.
 stet_tensor *stet_init_with_fans(stet_context *cx, stet_shape shape, stet_init init, int64_t fan_in,
                                  int64_t fan_out);
+
+STET_END_DECLARATIONS
 
 #endif

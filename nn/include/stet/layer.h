@@ -12,6 +12,8 @@
 #include <stet/init.h>
 #include <stet/ops.h>
 
+STET_BEGIN_DECLARATIONS
+
 typedef struct {
     int out;
     bool no_bias;
@@ -100,5 +102,7 @@ stet_layer stet_layer_average_pool(stet_pool options);
 stet_layer stet_layer_leaky_relu(float slope);
 stet_layer stet_layer_softmax(int axis);
 stet_layer stet_layer_dropout(float rate);
+
+STET_END_DECLARATIONS
 
 #endif

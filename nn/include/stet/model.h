@@ -4,6 +4,8 @@
 
 #include <stet/graph.h>
 
+STET_BEGIN_DECLARATIONS
+
 typedef struct {
     stet_context *context;
     stet_graph *graph;
@@ -33,5 +35,7 @@ stet_tensor *stet_model_tensor(const stet_model *model, const char *name);
 bool stet_model_save_state(const stet_model *model, const char *path);
 // Reads them into a model that was built (and prepared) in the same way. On failure nothing changes.
 bool stet_model_load_state(stet_model *model, const char *path);
+
+STET_END_DECLARATIONS
 
 #endif

@@ -6,6 +6,8 @@
 #include <stet/layer.h>
 #include <stet/model.h>
 
+STET_BEGIN_DECLARATIONS
+
 // x [..., in] -> [..., out], with a bias.
 stet_tensor *stet_nn_linear(stet_tensor *x, int out);
 // x [batch, height, width, in]
@@ -18,5 +20,7 @@ stet_tensor *stet_nn_batch_norm(stet_tensor *x);
 stet_tensor *stet_nn_layer_norm(stet_tensor *x);
 // With a slope for each channel, starting from 0.25.
 stet_tensor *stet_nn_prelu(stet_tensor *x);
+
+STET_END_DECLARATIONS
 
 #endif

@@ -4,6 +4,8 @@
 
 #include <stet/layer.h>
 
+STET_BEGIN_DECLARATIONS
+
 typedef struct {
     int hidden;
     bool reset_before, reverse, last_step; // see stet_gru_options
@@ -16,5 +18,7 @@ stet_tensor *stet_nn_gru(stet_tensor *x, stet_recurrent options);
 // The same as a value, whose parameters are in the order of stet_gru_weights. A second input is the initial
 // state.
 stet_layer stet_layer_gru(stet_recurrent options);
+
+STET_END_DECLARATIONS
 
 #endif

@@ -14,6 +14,8 @@
 
 #include <stet/stream.h>
 
+STET_BEGIN_DECLARATIONS
+
 typedef struct {
     int bits;
     bool shifted;
@@ -36,5 +38,7 @@ stet_grid stet_grid_for(stet_range range, stet_grid_format format, float least_s
 static inline stet_stream stet_grid_codes(const stet_grid *grid, void *codes, stet_dtype dtype) {
     return (stet_stream){codes, dtype, grid->affine, grid->multiplier, grid->rounding};
 }
+
+STET_END_DECLARATIONS
 
 #endif

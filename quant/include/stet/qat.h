@@ -6,6 +6,8 @@
 #include <stet/quantizer.h>
 #include <stet/runtime.h>
 
+STET_BEGIN_DECLARATIONS
+
 typedef enum {
     STET_WEIGHTS_PER_CHANNEL, // int8, with a scale for each output channel
     STET_WEIGHTS_PER_TENSOR,  // int8, with one scale
@@ -61,5 +63,7 @@ stet_int_model *stet_qat_convert(stet_model *model);
 
 // The output threshold of a prepared model's op, or of an output scale, by name.
 bool stet_qat_threshold(const stet_model *model, const char *name, float *value);
+
+STET_END_DECLARATIONS
 
 #endif

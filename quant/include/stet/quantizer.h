@@ -8,6 +8,8 @@
 #include <stet/grid.h>
 #include <stet/op.h>
 
+STET_BEGIN_DECLARATIONS
+
 // dx = dy inside the range and 0 outside it, or dx = dy everywhere.
 typedef enum { STET_STE_CLIPPED, STET_STE_PLAIN } stet_ste;
 
@@ -67,5 +69,7 @@ bool stet_quantizer_ready(const stet_quantizer *quantizer);
 stet_range stet_quantizer_range(const stet_quantizer *quantizer, int64_t channel);
 float stet_quantizer_threshold(const stet_quantizer *quantizer, int64_t channel);
 stet_grid stet_quantizer_grid(const stet_quantizer *quantizer, int64_t channel);
+
+STET_END_DECLARATIONS
 
 #endif

@@ -8,6 +8,8 @@
 
 #include <stet/op.h>
 
+STET_BEGIN_DECLARATIONS
+
 typedef struct {
     float scale;
     int shift;
@@ -20,5 +22,7 @@ stet_tensor *stet_quantize(stet_tensor *x, stet_coding coding, stet_dtype dtype)
 stet_tensor *stet_dequantize(stet_tensor *q, stet_coding coding, stet_dtype dtype);
 // q' = (q - Z_from) * S_to / S_from + Z_to. The result is uint8 if either has a shift, and else of q's dtype.
 stet_tensor *stet_requantize(stet_tensor *q, stet_coding from, stet_coding to);
+
+STET_END_DECLARATIONS
 
 #endif

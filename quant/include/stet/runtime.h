@@ -5,6 +5,8 @@
 
 #include <stet/int_layer.h>
 
+STET_BEGIN_DECLARATIONS
+
 #define STET_MAX_INT_STEPS 16384
 #define STET_MAX_INT_CODES (1 << 26) // in one sample of one value
 
@@ -28,6 +30,10 @@ typedef struct {
     stet_threshold *thresholds;
     int threshold_count;
     const char *preprocessing; // how raw data became the real input, in words; may be NULL
+    // For a model of a table's columns, else NULL: one of each for every element of a sample. The real input
+    // is (value - mean) / deviation, in float32.
+    const char **column_names;
+    float *column_means, *column_deviations;
     const char **class_names;
     int class_count;
 
@@ -81,5 +87,7 @@ bool stet_int_describe(stet_int_model *model, const char *preprocessing, const c
 stet_int_model *stet_int_start(stet_context *cx, stet_port input, int step_count, int threshold_count);
 // ...and, once they are filled in, the check and the plan. On failure it frees the model and returns NULL.
 stet_int_model *stet_int_finish(stet_int_model *model);
+
+STET_END_DECLARATIONS
 
 #endif

@@ -9,6 +9,8 @@
 #include <stet/memory.h>
 #include <stet/random.h>
 
+STET_BEGIN_DECLARATIONS
+
 #define STET_MAX_THREADS 1024
 
 // A set of kernels. STET_ISA_BEST means the environment's STET_ISA, or else the best that the CPU has.
@@ -57,5 +59,7 @@ bool stet_fail(stet_context *cx, const char *format, ...) __attribute__((format(
 const char *stet_isa_name(stet_isa isa);
 // Whether this CPU and this build can run the kernel set.
 bool stet_isa_available(stet_isa isa);
+
+STET_END_DECLARATIONS
 
 #endif

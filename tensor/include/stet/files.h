@@ -6,6 +6,8 @@
 
 #include <stet/tensor.h>
 
+STET_BEGIN_DECLARATIONS
+
 #define STET_MAX_HEADER_BYTES (32 << 20) // of a safetensors file
 
 // A file being written. Until it is committed, whatever stood at its path stays.
@@ -61,5 +63,7 @@ bool stet_safetensors_expect(stet_context *cx, const char *path, const stet_safe
 // A macro's value as text, for writing a version.
 #define STET_TEXT(macro) STET_QUOTE(macro)
 #define STET_QUOTE(tokens) #tokens
+
+STET_END_DECLARATIONS
 
 #endif

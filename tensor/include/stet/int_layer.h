@@ -6,6 +6,8 @@
 #include <stet/shape.h>
 #include <stet/stream.h>
 
+STET_BEGIN_DECLARATIONS
+
 #define STET_MAX_OPERANDS 8
 
 // An input or the output of a layer.
@@ -86,5 +88,7 @@ void stet_int_layer_run(const stet_int_layer *layer, stet_int_call call);
 stet_rescale stet_rescale_for(double factor);
 // Whether the multiplier and right shift are within their limits.
 bool stet_rescale_valid(stet_rescale rescale);
+
+STET_END_DECLARATIONS
 
 #endif

@@ -5,6 +5,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include <stet/linkage.h>
+
+STET_BEGIN_DECLARATIONS
+
 #define STET_ALIGNMENT 64
 
 typedef struct stet_context stet_context;
@@ -55,5 +59,7 @@ static inline int64_t stet_groups_of(int64_t count, int64_t size) { return (coun
 static inline int64_t stet_round_up(int64_t count, int64_t size) {
     return stet_groups_of(count, size) * size;
 }
+
+STET_END_DECLARATIONS
 
 #endif

@@ -5,6 +5,8 @@
 
 #include <stet/context.h>
 
+STET_BEGIN_DECLARATIONS
+
 typedef struct {
     int64_t tasks;
     int64_t work;         // roughly, elements touched by all tasks; a small job stays on one thread
@@ -42,5 +44,7 @@ static inline int64_t stet_share_count(int64_t count, int64_t least, int64_t mos
     while (2 * parts <= most && 2 * parts * stet_max(least, 1) <= count) parts *= 2;
     return parts;
 }
+
+STET_END_DECLARATIONS
 
 #endif

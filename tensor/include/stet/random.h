@@ -4,6 +4,10 @@
 
 #include <stdint.h>
 
+#include <stet/linkage.h>
+
+STET_BEGIN_DECLARATIONS
+
 // Start one as `(stet_random){seed}`.
 typedef struct {
     uint64_t state;
@@ -17,5 +21,7 @@ int64_t stet_random_below(stet_random *random, int64_t limit);
 float stet_random_uniform(stet_random *random, float low, float high);
 // Normal with mean 0 and deviation 1.
 float stet_random_normal(stet_random *random);
+
+STET_END_DECLARATIONS
 
 #endif

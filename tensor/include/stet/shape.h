@@ -5,6 +5,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include <stet/linkage.h>
+
+STET_BEGIN_DECLARATIONS
+
 #define STET_MAX_RANK 6
 #define STET_MAX_ELEMENTS ((int64_t)1 << 36)
 
@@ -38,5 +42,7 @@ typedef struct {
     char text[22 * STET_MAX_RANK + 4];
 } stet_shape_string;
 stet_shape_string stet_shape_text(stet_shape shape);
+
+STET_END_DECLARATIONS
 
 #endif

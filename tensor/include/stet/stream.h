@@ -8,6 +8,8 @@
 
 #include <stet/context.h>
 
+STET_BEGIN_DECLARATIONS
+
 typedef enum {
     STET_F32,
     STET_F16,
@@ -79,5 +81,7 @@ float *stet_widen(stet_isa isa, stet_stream from, int64_t count, float *spare);
 stet_range stet_stream_range(stet_isa isa, stet_stream from, int64_t count);
 // The smallest range that holds both. NaN wins.
 stet_range stet_range_union(stet_range a, stet_range b);
+
+STET_END_DECLARATIONS
 
 #endif

@@ -5,6 +5,8 @@
 #include <stet/shape.h>
 #include <stet/stream.h>
 
+STET_BEGIN_DECLARATIONS
+
 typedef struct stet_tensor stet_tensor;
 struct stet_tensor {
     stet_context *context;
@@ -46,5 +48,7 @@ stet_stream stet_values(const stet_tensor *tensor);
 float stet_at(const stet_tensor *tensor, int64_t index);
 // The least and greatest element, found on all threads. Both are NaN if any element is not finite.
 stet_range stet_tensor_range(const stet_tensor *tensor);
+
+STET_END_DECLARATIONS
 
 #endif

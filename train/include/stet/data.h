@@ -4,6 +4,8 @@
 
 #include <stet/tensor.h>
 
+STET_BEGIN_DECLARATIONS
+
 // The first axis of each tensor counts the samples. Any dtype serves: pixels stay bytes, with a scale of
 // 1 / 255, and are widened a batch at a time.
 typedef struct {
@@ -69,5 +71,7 @@ stet_batches *stet_batches_of(stet_data data, stet_batching options);
 // Fills x and y with the next batch. Returns false once at the end of each pass, and after an error.
 bool stet_batches_next(stet_batches *batches);
 void stet_batches_free(stet_batches *batches);
+
+STET_END_DECLARATIONS
 
 #endif

@@ -6,6 +6,8 @@
 #include <stet/optimizer.h>
 #include <stet/runtime.h>
 
+STET_BEGIN_DECLARATIONS
+
 // The default peak learning rate for AdamW, and the share of it that fine-tunes a prepared model.
 #define STET_DEFAULT_RATE 3e-3F
 #define STET_QAT_RATE_SHARE 0.05F
@@ -49,5 +51,7 @@ stet_score stet_evaluate(stet_model *model, stet_data data, stet_loss loss);
 stet_score stet_int_evaluate(stet_int_model *model, stet_data data, stet_loss loss);
 // How many output codes over the data differ between a prepared model and an integer one; -1 after an error.
 int64_t stet_count_mismatches(stet_model *trained, stet_int_model *shipped, stet_data data);
+
+STET_END_DECLARATIONS
 
 #endif

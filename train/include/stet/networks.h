@@ -4,6 +4,8 @@
 
 #include <stet/model.h>
 
+STET_BEGIN_DECLARATIONS
+
 // The defaults are the network's standard sizes.
 typedef struct {
     stet_shape input; // of one sample. An image is [height, width] or [height, width, channels].
@@ -14,5 +16,7 @@ typedef struct {
 stet_model *stet_network(stet_context *cx, const char *name, stet_network_sizes sizes);
 // The names, for an index from 0; NULL past the last.
 const char *stet_network_name(int index);
+
+STET_END_DECLARATIONS
 
 #endif

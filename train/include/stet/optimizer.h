@@ -5,6 +5,8 @@
 #include <stet/model.h>
 #include <stet/schedule.h>
 
+STET_BEGIN_DECLARATIONS
+
 // For an option whose default is not 0, when you want 0.
 #define STET_NONE (-1.0F)
 
@@ -43,5 +45,7 @@ bool stet_optimizer_step(stet_optimizer *optimizer, float rate);
 // stet_backward, then stet_optimizer_step. Under float16 it scales the loss, and skips a step whose gradient
 // overflowed. A loss that is not finite is an error, and moves nothing.
 bool stet_minimize(stet_optimizer *optimizer, stet_tensor *loss, float rate);
+
+STET_END_DECLARATIONS
 
 #endif

@@ -5,6 +5,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include <stet/linkage.h>
+
+STET_BEGIN_DECLARATIONS
+
 typedef struct {
     int64_t steps;
     double start, shown; // times
@@ -20,5 +24,7 @@ void stet_progress_show(stet_progress *progress, int64_t done, const char *forma
     __attribute__((format(printf, 3, 4)));
 // Wipes the bar, so that other text can follow.
 void stet_progress_clear(const stet_progress *progress);
+
+STET_END_DECLARATIONS
 
 #endif

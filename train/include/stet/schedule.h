@@ -5,6 +5,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include <stet/linkage.h>
+
+STET_BEGIN_DECLARATIONS
+
 // A straight rise to `peak` over the warm-up, then half a cosine that would reach `end` at step `steps`.
 typedef struct {
     float peak, end;
@@ -25,5 +29,7 @@ typedef struct {
 
 // Halves the scale, down to 1, after a gradient that is not finite. Doubles it after 2,000 that are.
 void stet_loss_scale_update(stet_loss_scale *loss_scale, bool finite);
+
+STET_END_DECLARATIONS
 
 #endif

@@ -4,6 +4,8 @@
 
 #include <stet/op.h>
 
+STET_BEGIN_DECLARATIONS
+
 stet_tensor *stet_add(stet_tensor *a, stet_tensor *b);
 stet_tensor *stet_subtract(stet_tensor *a, stet_tensor *b);
 stet_tensor *stet_multiply(stet_tensor *a, stet_tensor *b);
@@ -40,5 +42,7 @@ stet_tensor *stet_hard_sigmoid(stet_tensor *x);
 stet_tensor *stet_hard_swish(stet_tensor *x);
 // x * (1 + erf(x / sqrt 2)) / 2
 stet_tensor *stet_gelu(stet_tensor *x);
+
+STET_END_DECLARATIONS
 
 #endif

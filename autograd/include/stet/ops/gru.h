@@ -9,6 +9,8 @@
 
 #include <stet/op.h>
 
+STET_BEGIN_DECLARATIONS
+
 // In PyTorch's layout: the first axis is r, then z, then n. Either bias may be NULL.
 typedef struct {
     stet_tensor *input_weight, *state_weight; // W [3 * hidden, in] and U [3 * hidden, hidden]
@@ -37,5 +39,7 @@ enum {
 };
 
 extern const stet_op stet_op_gru;
+
+STET_END_DECLARATIONS
 
 #endif

@@ -4,9 +4,13 @@
 
 #include <stet/op.h>
 
+STET_BEGIN_DECLARATIONS
+
 // The mean over rows of -log softmax(logits)[label]. logits [..., classes]; labels [...], whole numbers.
 stet_tensor *stet_cross_entropy(stet_tensor *logits, stet_tensor *labels);
 // The mean over all elements of (prediction - target)^2. The shapes are equal.
 stet_tensor *stet_mse(stet_tensor *prediction, stet_tensor *target);
+
+STET_END_DECLARATIONS
 
 #endif

@@ -4,6 +4,8 @@
 
 #include <stet/ops/weighted.h>
 
+STET_BEGIN_DECLARATIONS
+
 // A size of 0 keeps x's size on that axis, and one size may be -1, for "the rest". In a model, the batch axis
 // must be one of these.
 stet_tensor *stet_reshape(stet_tensor *x, stet_shape shape);
@@ -50,5 +52,7 @@ stet_tensor *stet_pad2d(stet_tensor *x, stet_pad options);
 
 // [x's batch size, ...sample], filled with `value`.
 stet_tensor *stet_fill_constant_batch_size_like(stet_tensor *x, stet_shape sample, float value);
+
+STET_END_DECLARATIONS
 
 #endif

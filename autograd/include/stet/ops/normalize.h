@@ -4,6 +4,8 @@
 
 #include <stet/op.h>
 
+STET_BEGIN_DECLARATIONS
+
 // Each tensor has one float32 element for each channel.
 typedef struct {
     stet_tensor *gamma, *beta;
@@ -22,5 +24,7 @@ stet_tensor *stet_softmax(stet_tensor *x, int axis);
 stet_tensor *stet_dropout(stet_tensor *x, float rate);
 
 extern const stet_op stet_op_batch_norm;
+
+STET_END_DECLARATIONS
 
 #endif

@@ -4,6 +4,8 @@
 
 #include <stet/ops/weighted.h>
 
+STET_BEGIN_DECLARATIONS
+
 // In each pair the height comes first, and a width of 0 repeats it.
 typedef struct {
     int kernel[2];
@@ -38,5 +40,7 @@ typedef struct {
 
 // x [batch, spatial axes..., channels]
 stet_tensor *stet_interpolate(stet_tensor *x, stet_resize options);
+
+STET_END_DECLARATIONS
 
 #endif

@@ -4,6 +4,8 @@
 
 #include <stet/op.h>
 
+STET_BEGIN_DECLARATIONS
+
 typedef struct {
     int top, bottom, left, right;
 } stet_padding;
@@ -29,5 +31,7 @@ stet_tensor *stet_conv2d_transpose(stet_tensor *x, stet_tensor *weight, stet_ten
                                    stet_conv_options options);
 
 extern const stet_op stet_op_linear, stet_op_conv2d, stet_op_conv1d, stet_op_conv2d_transpose;
+
+STET_END_DECLARATIONS
 
 #endif
