@@ -8,14 +8,19 @@
 
 enum { WARMUP_SHARE = 10, CALIBRATION_BATCHES = 32, SETTLING_BATCHES = 64 };
 
-float stet_fit_step(stet_model *model, stet_optimizer *optimizer, stet_data batch, stet_loss loss,
-                    float rate) {
-    if (!model) return NAN;
+static float take_step(stet_model *model, stet_optimizer *optimizer, stet_data batch, stet_loss loss,
+                       float smoothing, float rate) {
     stet_tensor *output = stet_model_run(model, batch.x);
-    stet_tensor *error = loss == STET_MSE ? stet_mse(output, batch.y) : stet_cross_entropy(output, batch.y);
+    stet_tensor *error = loss == STET_MSE ? stet_mse(output, batch.y)
+                                          : stet_smoothed_cross_entropy(output, batch.y, smoothing);
     float value = stet_minimize(optimizer, error, rate) ? stet_at(error, 0) : NAN;
     stet_drop_tape(model->context);
     return value;
+}
+
+float stet_fit_step(stet_model *model, stet_optimizer *optimizer, stet_data batch, stet_loss loss,
+                    float rate) {
+    return model ? take_step(model, optimizer, batch, loss, 0, rate) : NAN;
 }
 
 // Runs random batches forward only, so that the moving averages that `mode` names catch up.
@@ -89,7 +94,8 @@ static stet_epoch run_epoch(training *run, int number) {
         stet_data batch = {run->batches->x, run->batches->y};
         double size = (double)stet_data_count(batch);
         epoch.rate = stet_rate_at(run->schedule, run->step++);
-        epoch.loss += size * stet_fit_step(run->model, run->optimizer, batch, run->recipe.loss, epoch.rate);
+        epoch.loss += size * take_step(run->model, run->optimizer, batch, run->recipe.loss,
+                                       run->recipe.label_smoothing, epoch.rate);
         samples += size;
         if (run->model->quantization) freeze_when_due(run);
         if (run->recipe.progress)

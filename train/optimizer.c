@@ -26,9 +26,10 @@ static stet_optimizer *start(stet_context *cx, int most_slots, stet_optimizer_op
     options.epsilon = or_default(options.epsilon, 1e-8F);
     options.weight_decay = or_default(options.weight_decay, options.method == STET_ADAMW ? 0.01F : 0);
     if (!(options.momentum >= 0 && options.momentum < 1 && options.beta2 >= 0 && options.beta2 < 1 &&
-          options.epsilon > 0 && options.weight_decay >= 0 && (unsigned)options.method <= STET_SGD))
+          options.epsilon > 0 && options.weight_decay >= 0 && options.clip_norm >= 0 &&
+          (unsigned)options.method <= STET_SGD))
         stet_fail(cx, "an optimiser needs a known method, a momentum and beta2 in [0, 1), an epsilon above 0 "
-                      "and a weight decay of 0 or more");
+                      "and a weight decay and clip_norm of 0 or more");
     stet_optimizer *optimizer = stet_alloc(cx, sizeof *optimizer);
     if (!optimizer) return NULL;
     *optimizer = (stet_optimizer){cx, options, STET_FIRST_LOSS_SCALE, .arena = {.context = cx}};
@@ -108,11 +109,22 @@ static void clear_gradients(const stet_optimizer *optimizer) {
     for (int i = 0; i < optimizer->slot_count; i++) stet_clear_gradient(optimizer->slots[i].tensor);
 }
 
+static double gradient_length(const stet_optimizer *optimizer) {
+    const stet_update_kernels *kernels = stet_update_kernels_for(optimizer->context->isa);
+    double sum = 0;
+    for (int i = 0; i < optimizer->slot_count; i++) {
+        const stet_tensor *gradient = stet_gradient(optimizer->slots[i].tensor);
+        if (gradient) sum += kernels->squared_length(gradient->data, stet_count(gradient));
+    }
+    return sqrt(sum);
+}
+
 static bool step(stet_optimizer *optimizer, float rate, float unscale) {
     stet_context *cx = optimizer->context;
     if (!(rate >= 0 && isfinite(rate))) stet_fail(cx, "the learning rate must be 0 or more, not %g", rate);
     if (stet_failed(cx)) return false;
     stet_optimizer_options options = optimizer->options;
+    if (options.clip_norm > 0) unscale = (float)fmin(unscale, options.clip_norm / gradient_length(optimizer));
     for (int i = 0; i < optimizer->slot_count; i++) {
         struct stet_optimizer_slot *slot = &optimizer->slots[i];
         if (!slot->tensor->has_gradient) continue;
@@ -137,19 +149,11 @@ bool stet_optimizer_step(stet_optimizer *optimizer, float rate) {
     return optimizer && step(optimizer, rate, 1);
 }
 
-static bool gradients_are_finite(const stet_optimizer *optimizer) {
-    for (int i = 0; i < optimizer->slot_count; i++) {
-        const stet_tensor *gradient = stet_gradient(optimizer->slots[i].tensor);
-        if (gradient && isnan(stet_tensor_range(gradient).low)) return false;
-    }
-    return true;
-}
-
 static bool minimize_scaled(stet_optimizer *optimizer, stet_tensor *loss, float rate) {
     float scale = optimizer->loss_scale.scale;
     stet_tensor seed = {.context = loss->context, .shape = loss->shape, .data = &scale};
     if (!stet_backward_from(loss, &seed)) return false;
-    bool finite = gradients_are_finite(optimizer);
+    bool finite = isfinite(gradient_length(optimizer));
     stet_loss_scale_update(&optimizer->loss_scale, finite);
     if (finite) return step(optimizer, rate, 1 / scale);
     clear_gradients(optimizer);

@@ -14,6 +14,7 @@ typedef struct {
     void (*sgd)(stet_update update, float *weight, const float *gradient, float *moment, int64_t count);
     void (*adamw)(stet_update update, float *weight, const float *gradient, float *moment, float *squares,
                   int64_t count);
+    double (*squared_length)(const float *gradient, int64_t count);
 } stet_update_kernels;
 
 STET_DECLARE_KERNELS(stet_update_kernels)

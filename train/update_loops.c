@@ -24,4 +24,16 @@ static void adamw(stet_update u, float *restrict weight, const float *restrict g
     }
 }
 
-STET_DEFINE_KERNELS(stet_update_kernels) = {sgd, adamw};
+// In double, because the gradients that need clipping are those whose squares may overflow.
+static double squared_length(const float *gradient, int64_t count) {
+    enum { LANES = 16 };
+    double sums[LANES] = {0}, total = 0;
+    int64_t at = 0;
+    for (; at + LANES <= count; at += LANES)
+        for (int i = 0; i < LANES; i++) sums[i] += (double)gradient[at + i] * gradient[at + i];
+    for (; at < count; at++) total += (double)gradient[at] * gradient[at];
+    for (int i = 0; i < LANES; i++) total += sums[i];
+    return total;
+}
+
+STET_DEFINE_KERNELS(stet_update_kernels) = {sgd, adamw, squared_length};

@@ -35,7 +35,11 @@ static bool shape_parts(stet_node *node, bool has_batch) {
 // Both losses are means with one term for each element of the target.
 static float term_count(const stet_call *call) { return (float)stet_count(call->node->inputs[1]); }
 
+static float smoothing_of(const stet_node *node) { return *(const float *)node->options; }
+
 static bool cross_entropy_shape(stet_node *node) {
+    if (!(smoothing_of(node) >= 0 && smoothing_of(node) <= 1))
+        return stet_reject(node, "label smoothing lies between 0 and 1, unlike %g", smoothing_of(node));
     stet_shape rows = node->inputs[0]->shape;
     if (rows.rank-- == 0) return stet_reject(node, "the logits need an axis of classes");
     if (!node->inputs[1] || !stet_shape_equal(node->inputs[1]->shape, rows))
@@ -59,39 +63,55 @@ static bool check_labels(const stet_call *call, int64_t classes) {
     return true;
 }
 
+// By how much the classes' mean surprise exceeds the label's.
+static double lead_over_mean(const float *logits, int64_t classes, int64_t label) {
+    double sum = 0;
+    for (int64_t i = 0; i < classes; i++) sum += logits[i];
+    return logits[label] - sum / (double)classes;
+}
+
 static void cross_entropy_forward(const stet_call *call) {
     const stet_softmax_kernels *softmax = stet_softmax_kernels_for(call->isa);
     const float *logits = call->in[0].value, *labels = call->in[1].value;
-    float *chances = call->saved, terms = term_count(call);
+    float *chances = call->saved, terms = term_count(call), smoothing = smoothing_of(call->node);
     int64_t classes = stet_shape_last(call->in[0].shape), rows = call->in[1].count / call->out.count;
     if (!check_labels(call, classes)) return;
     softmax->forward((stet_softmax_sizes){call->in[1].count, classes, 1}, logits, chances);
     for (int64_t sample = 0; sample < call->out.count; sample++) {
         double sum = 0;
-        for (int64_t row = sample * rows; row < (sample + 1) * rows; row++)
-            sum += softmax->surprise(logits + row * classes, chances + row * classes, classes,
-                                     (int64_t)labels[row]);
+        for (int64_t row = sample * rows; row < (sample + 1) * rows; row++) {
+            int64_t first = row * classes, label = (int64_t)labels[row];
+            sum += softmax->surprise(logits + first, chances + first, classes, label);
+            if (smoothing > 0) sum += smoothing * lead_over_mean(logits + first, classes, label);
+        }
         call->out.value[sample] = (float)(sum / terms);
     }
 }
 
-// d logits = (softmax - one-hot label) / rows. Every part has the same gradient, that of their sum.
+// d logits = (softmax - target) / rows. Every part has the same gradient, that of their sum.
 static void cross_entropy_backward(const stet_call *call) {
     float *gradient = call->in[0].gradient, factor = call->out.gradient[0] / term_count(call);
     int64_t classes = stet_shape_last(call->in[0].shape);
     if (!gradient || !check_labels(call, classes)) return;
     stet_loss_kernels_for(call->isa)->add_difference(gradient, factor, call->saved, NULL, call->in[0].count);
+    float shared = factor * smoothing_of(call->node);
+    for (int64_t i = 0; shared != 0 && i < call->in[0].count; i++) gradient[i] -= shared / (float)classes;
     for (int64_t row = 0; row < call->in[1].count; row++)
-        gradient[row * classes + (int64_t)call->in[1].value[row]] -= factor;
+        gradient[row * classes + (int64_t)call->in[1].value[row]] -= factor - shared;
 }
 
 static const stet_op cross_entropy_op = {.name = "cross_entropy",
+                                         .options_size = sizeof(float),
                                          .shape = cross_entropy_shape,
                                          .forward = cross_entropy_forward,
                                          .backward = cross_entropy_backward};
 
+stet_tensor *stet_smoothed_cross_entropy(stet_tensor *logits, stet_tensor *labels, float smoothing) {
+    return STET_APPLY(&total_op, NULL, STET_APPLY(&cross_entropy_op, &smoothing, logits, labels));
+}
+
 stet_tensor *stet_cross_entropy(stet_tensor *logits, stet_tensor *labels) {
-    return STET_APPLY(&total_op, NULL, STET_APPLY(&cross_entropy_op, NULL, logits, labels));
+    return stet_smoothed_cross_entropy(logits, labels, 0);
 }
 
 static bool mse_shape(stet_node *node) {

@@ -175,8 +175,6 @@ static void wrong_usage_has_status_2(void **state) {
         {"train cnn --data toy --weight-bits 9", "from 2 to 8"},
         {"train cnn --data toy --lr nan", "--lr takes a number above 0"},
         {"bench cnn --amp fp8", "off|bf16|fp16"},
-        {"train cnn --data toy --resume", "not supported yet"},
-        {"export " MODEL, "not supported yet"},
     };
     for (size_t i = 0; i < LENGTH(cases); i++) stet_refuses(cases[i][0], 2, cases[i][1]);
     stet("run --help");
@@ -208,8 +206,6 @@ static void bad_input_has_status_1_and_names_its_cause(void **state) {
     const char *const cases[][2] = {
         {"train cnn --data nowhere", "'nowhere': No such file"},
         {"train cnn --data empty", "neither x.npy nor IDX"},
-        {"train cnn --data table.csv", "CSV is not supported yet"},
-        {"train net.onnx --data toy", "ONNX files are not supported yet"},
         {"train cnn --data cut", "cut/x.npy"},
         {"train cnn --data uneven", "there are 12 samples, but the labels or targets have shape [11]"},
         {"train cnn --data bare", "no labels"},

@@ -2,6 +2,7 @@
 #include "arguments.h"
 
 #include <errno.h>
+#include <float.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -9,9 +10,14 @@
 
 #include <stet/context.h>
 
-typedef enum { FLAG, TEXT, WHOLE, RATE, CHOICE } value_kind;
+typedef enum { FLAG, TEXT, WHOLE, POSITIVE, AMOUNT, SHARE, CHOICE } value_kind;
 
-enum { COMPUTING = TRAIN | EVAL | RUN | BENCH, ALL = COMPUTING | INSPECT, MOST = 1000000, HELP_COLUMN = 32 };
+enum {
+    COMPUTING = TRAIN | EVAL | RUN | BENCH,
+    ALL = COMPUTING | INSPECT | EXPORT,
+    MOST = 1000000,
+    HELP_COLUMN = 32
+};
 
 #define AT(member) offsetof(arguments, member)
 
@@ -26,16 +32,28 @@ static const struct option {
 } options[] = {
     {"--data", "DATA", AT(data), TEXT, TRAIN | EVAL,
      "fashion-mnist, or a folder of IDX files or of x.npy, y.npy", .required = true},
+    {"--label", "COLUMN", AT(label), TEXT, TRAIN | EVAL | RUN,
+     "a CSV file's column to predict (default: the last)"},
     {"--test", "DATA", AT(test), TEXT, TRAIN, "the test set (default: the data's own, or a tenth of it)"},
     {"--out", "DIR", AT(out), TEXT, TRAIN, "where to write (default: out/NET, or out/NET-2 and so on)"},
+    {"--format", "c|onnx", AT(format), CHOICE, EXPORT, "freestanding C99, or a QDQ ONNX model",
+     .required = true},
+    {"--out", "PATH", AT(out), TEXT, EXPORT, "the folder for C, or the ONNX file", .required = true},
+    {"--name", "NAME", AT(name), TEXT, EXPORT, "of the C files and their functions (default: model)"},
     {"--input", "X.npy", AT(input), TEXT, RUN, "samples, batch axis first", .required = true},
-    {"--output", "Y.npy", AT(output), TEXT, RUN, "where to write the results", .required = true},
+    {"--output", "Y.npy", AT(output), TEXT, RUN, "where to write the results (default: print them)"},
     {"--codes", "", AT(codes), FLAG, RUN, "uint8 codes in and out, in place of real numbers"},
     {"--mode", "float|qat|int8", AT(mode), CHOICE, BENCH, "a training step, or inference (default: qat)"},
+    {"--layers", "", AT(layers), FLAG, BENCH, "also time each layer"},
     {"--epochs", "N", AT(epochs), WHOLE, TRAIN, "in float (default: 4)", 0, MOST},
     {"--qat-epochs", "N", AT(qat_epochs), WHOLE, TRAIN, "with QAT (default: 1; 0 only calibrates)", 0, MOST},
     {"--batch", "N", AT(batch), WHOLE, TRAIN | BENCH, "samples in a step (default: 64)", 1, MOST},
-    {"--lr", "X", AT(rate), RATE, TRAIN, "peak learning rate (default: 0.003; QAT takes a twentieth)"},
+    {"--lr", "X", AT(rate), POSITIVE, TRAIN, "peak learning rate (default: 0.003; QAT takes a twentieth)"},
+    {"--weight-decay", "X", AT(weight_decay), AMOUNT, TRAIN, "AdamW's, on weights only (default: 0.01)"},
+    {"--label-smoothing", "X", AT(label_smoothing), SHARE, TRAIN,
+     "the share of a label that all classes get (default: 0)"},
+    {"--clip-norm", "X", AT(clip_norm), AMOUNT, TRAIN,
+     "the longest that the gradient may be (default: 0, no limit)"},
     {"--seed", "N", AT(seed), WHOLE, TRAIN | BENCH, "for weights, shuffling and hold-out (default: 1)", 0,
      INT64_MAX},
     {"--loss", "cross-entropy|mse", AT(loss), CHOICE, TRAIN | EVAL, "(default: the network's own)"},
@@ -77,11 +95,14 @@ static void store(arguments *parsed, const struct option *option, const char *va
     } else if (option->kind == CHOICE) {
         if ((*(int64_t *)place = choice_index(option->value, value)) == UNSET)
             complain(parsed, "%s takes %s, not '%s'", option->name, option->value, value);
-    } else if (option->kind == RATE) {
-        float rate = strtof(value, &end);
-        *(double *)place = rate;
-        if (*end || errno || !(rate > 0 && rate < 1e38F))
-            complain(parsed, "%s takes a number above 0, not '%s'", option->name, value);
+    } else if (option->kind != WHOLE) {
+        static const char *const ranges[] = {
+            [POSITIVE] = "above 0", [AMOUNT] = "of 0 or more", [SHARE] = "from 0 to under 1"};
+        double number = *(double *)place = strtod(value, &end);
+        if (*end || errno ||
+            !(number >= (option->kind == POSITIVE ? FLT_MIN : 0) &&
+              number < (option->kind == SHARE ? 1 : FLT_MAX)))
+            complain(parsed, "%s takes a number %s, not '%s'", option->name, ranges[option->kind], value);
     } else {
         int64_t number = *(int64_t *)place = strtoll(value, &end, 10);
         if (*end || errno || number < option->least || number > option->most)
@@ -95,13 +116,13 @@ static bool read_option(arguments *parsed, command_id command, const char *word,
     if (strcmp(word, "-h") == 0) word = "--help";
     size_t length = strcspn(word, "=");
     const struct option *option = options;
-    while (option < options_end &&
-           (strlen(option->name) != length || strncmp(option->name, word, length) != 0))
+    while (option < options_end && (!(option->commands & command) || strlen(option->name) != length ||
+                                    strncmp(option->name, word, length) != 0))
         option++;
     const char *value = word[length] ? word + length + 1 : next && strncmp(next, "--", 2) != 0 ? next : NULL;
-    if (choice_index("--resume|--label", word) != UNSET) {
+    if (choice_index("--resume", word) != UNSET) {
         complain(parsed, "%s is not supported yet", word);
-    } else if (option == options_end || !(option->commands & command)) {
+    } else if (option == options_end) {
         complain(parsed, "unknown option '%.*s'", (int)length, word);
     } else if (option->kind == FLAG) {
         *((bool *)((char *)parsed + option->offset)) = true;
@@ -115,9 +136,20 @@ static bool read_option(arguments *parsed, command_id command, const char *word,
     return false;
 }
 
+static bool is_missing(const arguments *parsed, const struct option *option) {
+    const void *place = (const char *)parsed + option->offset;
+    return option->kind == CHOICE ? *(const int64_t *)place == UNSET : !*(const char *const *)place;
+}
+
 arguments parse_arguments(command_id command, const char *subject, int count, char *const *words) {
-    arguments parsed = {
-        .epochs = 4, .qat_epochs = 1, .batch = 64, .seed = 1, .loss = UNSET, .mode = MODE_QAT};
+    arguments parsed = {.epochs = 4,
+                        .qat_epochs = 1,
+                        .batch = 64,
+                        .seed = 1,
+                        .loss = UNSET,
+                        .mode = MODE_QAT,
+                        .format = UNSET,
+                        .weight_decay = UNSET};
     for (int i = 0; i < count; i++) {
         if (words[i][0] == '-')
             i += read_option(&parsed, command, words[i], i + 1 < count ? words[i + 1] : NULL);
@@ -128,8 +160,7 @@ arguments parse_arguments(command_id command, const char *subject, int count, ch
     }
     if (!parsed.subject) complain(&parsed, "%s is missing", subject);
     for (const struct option *option = options; option < options_end; option++)
-        if (option->required && (option->commands & command) &&
-            !*(const char **)((char *)&parsed + option->offset))
+        if (option->required && (option->commands & command) && is_missing(&parsed, option))
             complain(&parsed, "%s %s is missing", option->name, option->value);
     return parsed;
 }

@@ -6,22 +6,24 @@
 #include <stdint.h>
 #include <stdio.h>
 
-typedef enum { TRAIN = 1, EVAL = 2, RUN = 4, INSPECT = 8, BENCH = 16 } command_id;
+typedef enum { TRAIN = 1, EVAL = 2, RUN = 4, INSPECT = 8, BENCH = 16, EXPORT = 32 } command_id;
 
 // A choice is an index into its option's list.
 enum { UNSET = -1 };
 enum { WEIGHTS_SYMMETRIC, WEIGHTS_SHIFTED };
 enum { SCALES_ANY, SCALES_POW2 };
 enum { AMP_OFF, AMP_BF16, AMP_FP16 };
+enum { FORMAT_C, FORMAT_ONNX };
 enum { MODE_FLOAT, MODE_QAT, MODE_INT8 };
 
 typedef struct {
     const char *subject; // NET or MODEL
-    const char *data, *test, *out, *input, *output;
+    const char *data, *test, *out, *input, *output, *label, *name;
     int64_t epochs, qat_epochs, batch, seed, threads, weight_bits, activation_bits;
-    int64_t loss, weights, scales, amp, mode;
-    double rate; // 0 if it was not given
-    bool codes, json, help;
+    int64_t loss, weights, scales, amp, mode, format;
+    double rate;                                     // 0 if it was not given
+    double label_smoothing, clip_norm, weight_decay; // the decay is UNSET if it was not given
+    bool codes, layers, json, help;
     char problem[400]; // what is wrong with the usage, or ""
 } arguments;
 

@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <string.h>
+#include <strings.h>
 
 void put_number(json_t *result, const char *key, double value) {
     (void)json_object_set_new(result, key, isfinite(value) ? json_real(value) : json_null());
@@ -14,6 +15,16 @@ void put_count(json_t *result, const char *key, int64_t value) {
 void put_text(json_t *result, const char *key, const char *text) {
     json_t *string = json_string(text); // NULL unless the text is UTF-8
     (void)json_object_set_new(result, key, string ? string : json_null());
+}
+
+bool is_onnx(const char *path) {
+    const char *dot = path ? strrchr(path, '.') : NULL;
+    return dot && strcasecmp(dot, ".onnx") == 0;
+}
+
+stet_model *open_network(stet_context *cx, const char *name, stet_network_sizes sizes) {
+    if (is_onnx(name)) stet_fail(cx, "%s: ONNX files are not supported yet", name);
+    return stet_network(cx, name, sizes);
 }
 
 stet_qat qat_options(const arguments *given) {

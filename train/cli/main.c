@@ -1,6 +1,5 @@
 // The stet program: it picks a command, and turns the outcome into output and an exit status.
 #include <string.h>
-#include <strings.h>
 
 #include "commands.h"
 
@@ -16,8 +15,7 @@ static const struct command {
      "Train in float, fine-tune with QAT, and write the integer model."},
     {"eval", "MODEL", " --data DATA", EVAL, command_eval,
      "Score an integer model on the data's test split, or on all of it."},
-    {"run", "MODEL", " --input X.npy --output Y.npy", RUN, command_run,
-     "Run an integer model on an array of samples."},
+    {"run", "MODEL", " --input X.npy", RUN, command_run, "Run an integer model on an array of samples."},
     {"inspect", "MODEL", "", INSPECT, command_inspect,
      "List an integer model's layers, scales, shifts, flash and RAM."},
     {"bench", "NET", "", BENCH, command_bench, "Time a training step or int8 inference, on random data."},
@@ -77,11 +75,6 @@ static int report(const char *message, bool as_json, int status) {
     return status;
 }
 
-static bool is_onnx(const char *path) {
-    const char *dot = path ? strrchr(path, '.') : NULL;
-    return dot && strcasecmp(dot, ".onnx") == 0;
-}
-
 static bool is_network(const char *name) {
     for (int i = 0; stet_network_name(i); i++)
         if (strcmp(stet_network_name(i), name) == 0) return true;
@@ -92,7 +85,6 @@ static int execute(const struct command *command, const arguments *given) {
     stet_context *cx =
         stet_open((stet_options){.seed = (uint64_t)given->seed, .threads = (int)given->threads});
     json_t *result = json_object();
-    if (is_onnx(given->subject)) stet_fail(cx, "%s: ONNX files are not supported yet", given->subject);
     if (!stet_failed(cx)) command->run(cx, given, result);
     if (!stet_failed(cx)) print_result(result, given->json);
     if (fflush(stdout) != 0 || ferror(stdout)) stet_fail(cx, "cannot write to standard output");

@@ -58,7 +58,7 @@ static void set_up(training *run) {
     int64_t outputs = run->loss == STET_MSE ? stet_shape_count(stet_shape_sample(targets->shape))
                                             : count_classes(cx, *data);
     stet_shape sample = stet_shape_sample(data->train.x->shape);
-    run->model = stet_network(
+    run->model = open_network(
         cx, given->subject,
         (stet_network_sizes){sample.rank ? sample : STET_SHAPE(1), (int)stet_min(outputs, INT32_MAX)});
     stet_batching batching = {1, stet_model_input_shape(run->model), stet_model_output_shape(run->model),
@@ -90,11 +90,17 @@ static void put_score(training *run, stet_score score, json_t *result) {
 }
 
 static void train_phase(training *run, int64_t epochs, float rate, json_t *result) {
+    double decay = run->given->weight_decay;
     stet_fit(run->model, run->data.train,
              (stet_recipe){.epochs = (int)epochs,
                            .batch = (int)run->given->batch,
                            .rate = rate,
                            .loss = run->loss,
+                           .label_smoothing = (float)run->given->label_smoothing,
+                           .optimizer = {.weight_decay = decay == UNSET ? 0
+                                                         : decay == 0   ? STET_NONE
+                                                                        : (float)decay,
+                                         .clip_norm = (float)run->given->clip_norm},
                            .progress = true,
                            .after_epoch = record_epoch,
                            .user = run});

@@ -25,6 +25,7 @@ typedef struct {
     int batch;  // default 64
     float rate; // the peak: see above. SGD's default is ten times AdamW's.
     stet_loss loss;
+    float label_smoothing; // see stet_smoothed_cross_entropy
     stet_optimizer_options optimizer;
     bool progress;                                     // show a progress bar on standard error
     bool (*after_epoch)(stet_epoch epoch, void *user); // returning false ends the training early

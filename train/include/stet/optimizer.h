@@ -21,6 +21,7 @@ typedef struct {
     float beta2;        // default 0.999
     float epsilon;      // default 1e-8
     float weight_decay; // default 0.01 for AdamW, 0 for SGD. Tensors of one axis (biases, norms) get none.
+    float clip_norm;    // a longer gradient, taken over all parameters, is scaled to this length; 0: no limit
 } stet_optimizer_options;
 
 typedef struct {
