@@ -1,5 +1,6 @@
 // An integer model from its file. Nothing in the graph is ignored: what this version does not know is refused
 // by name. A setting that the file lacks is zero, so that an op can gain settings and still read older files.
+#include <math.h>
 #include <string.h>
 
 #include <stet/files.h>
@@ -163,15 +164,6 @@ static bool parse_thresholds(stet_int_model *model, json_t *pairs) {
     return true;
 }
 
-static bool parse_description(reader *file, stet_arena *arena, json_t *classes) {
-    if (!json_is_array(classes)) return stet_fail(file->context, "the class names are not a list");
-    const char **names = stet_arena_take(arena, json_array_size(classes) * sizeof(char *));
-    for (size_t i = 0; names && i < json_array_size(classes); i++)
-        names[i] = json_string_value(json_array_get(classes, i));
-    return stet_int_describe(file->model, stet_safetensors_text(&file->contents, "preprocessing"), names,
-                             (int)json_array_size(classes));
-}
-
 static json_t *json_under(const reader *file, const char *key) {
     const char *text = stet_safetensors_text(&file->contents, key);
     json_error_t error;
@@ -182,17 +174,66 @@ static json_t *json_under(const reader *file, const char *key) {
     return value;
 }
 
+// An element that is no text becomes NULL, which stet_int_describe and its kin refuse.
+static const char **names_in(stet_arena *arena, const json_t *array) {
+    const char **names = stet_arena_take(arena, json_array_size(array) * sizeof(char *));
+    for (size_t i = 0; names && i < json_array_size(array); i++)
+        names[i] = json_string_value(json_array_get(array, i));
+    return names;
+}
+
+// Likewise, an element that is no number becomes NaN.
+static float *floats_in(stet_arena *arena, const json_t *array) {
+    float *values = stet_arena_take(arena, json_array_size(array) * sizeof *values);
+    for (size_t i = 0; values && i < json_array_size(array); i++) {
+        const json_t *number = json_array_get(array, i);
+        values[i] = json_is_number(number) ? (float)json_number_value(number) : NAN;
+    }
+    return values;
+}
+
+// The metadata "columns", whose lists include names, or "targets".
+static void parse_scaling(reader *file, stet_arena *arena, const char *key, bool named) {
+    if (!stet_safetensors_text(&file->contents, key)) return;
+    json_t *object = json_under(file, key), *names = json_object_get(object, "names"),
+           *means = json_object_get(object, "means"), *deviations = json_object_get(object, "deviations");
+    size_t count = json_array_size(means);
+    if (json_object_size(object) != 2U + named || json_array_size(deviations) != count ||
+        (named && json_array_size(names) != count))
+        stet_fail(file->context, "the metadata '%s' is not %smeans and deviations in lists of one length",
+                  key, named ? "names, " : "");
+    else if (named)
+        stet_int_describe_columns(file->model, names_in(arena, names), floats_in(arena, means),
+                                  floats_in(arena, deviations), (int64_t)count);
+    else
+        stet_int_describe_targets(file->model, floats_in(arena, means), floats_in(arena, deviations),
+                                  (int64_t)count);
+    json_decref(object);
+}
+
+static bool parse_description(reader *file, stet_arena *arena) {
+    json_t *classes = json_under(file, "class_names");
+    if (!json_is_array(classes)) stet_fail(file->context, "the class names are not a list");
+    stet_int_describe(file->model, stet_safetensors_text(&file->contents, "preprocessing"),
+                      names_in(arena, classes), (int)json_array_size(classes));
+    json_decref(classes);
+    stet_int_describe_label(file->model, stet_safetensors_text(&file->contents, "label_name"));
+    parse_scaling(file, arena, "columns", true);
+    parse_scaling(file, arena, "targets", false);
+    return !stet_failed(file->context);
+}
+
 static stet_int_model *parse_model(reader *file, stet_arena *arena) {
     file->used = stet_arena_alloc(arena, (size_t)file->contents.tensor_count * sizeof(bool));
-    json_t *graph = json_under(file, "graph"), *thresholds = json_under(file, "thresholds"),
-           *classes = json_under(file, "class_names");
-    if (!stet_failed(file->context) && parse_graph(file, graph, (int)json_array_size(thresholds)) &&
-        parse_thresholds(file->model, thresholds))
-        parse_description(file, arena, classes);
+    json_t *graph = json_under(file, "graph"), *thresholds = json_under(file, "thresholds");
+    if (!stet_failed(file->context) && parse_graph(file, graph, (int)json_array_size(thresholds)))
+        parse_thresholds(file->model, thresholds);
     json_decref(graph);
     json_decref(thresholds);
-    json_decref(classes);
-    return stet_int_finish(file->model); // which frees it if the context has failed
+    file->model = stet_int_finish(file->model); // which frees it if the context has failed
+    if (!file->model || parse_description(file, arena)) return file->model;
+    stet_int_free(file->model);
+    return NULL;
 }
 
 stet_int_model *stet_int_load(stet_context *cx, const char *path) {

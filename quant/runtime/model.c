@@ -30,23 +30,6 @@ void stet_int_free(stet_int_model *model) {
     stet_free(model->context, model);
 }
 
-bool stet_int_describe(stet_int_model *model, const char *preprocessing, const char *const *class_names,
-                       int class_count) {
-    if (!model) return false;
-    if (!class_names || class_count < 0) class_count = 0;
-    const char *text = preprocessing ? stet_arena_print(&model->arena, "%s", preprocessing) : NULL;
-    const char **names = stet_arena_alloc(&model->arena, (size_t)class_count * sizeof(char *));
-    for (int i = 0; names && i < class_count; i++) {
-        if (!class_names[i]) return stet_fail(model->context, "class %d has no name", i);
-        names[i] = stet_arena_print(&model->arena, "%s", class_names[i]);
-    }
-    if (stet_failed(model->context)) return false;
-    model->preprocessing = text;
-    model->class_names = class_count ? names : NULL;
-    model->class_count = class_count;
-    return true;
-}
-
 // Float arrays only say what codes mean; no integer op reads them.
 size_t stet_int_flash_bytes(const stet_int_model *model) {
     int64_t bytes = 0;

@@ -99,10 +99,21 @@ static json_t *thresholds_json(const stet_int_model *model) {
     return pairs;
 }
 
-static json_t *classes_json(const stet_int_model *model) {
-    json_t *names = json_array();
-    for (int i = 0; i < model->class_count; i++) names = appended(names, json_string(model->class_names[i]));
-    return names;
+static json_t *names_json(const char *const *names, int64_t count) {
+    json_t *array = json_array();
+    for (int64_t i = 0; i < count; i++) array = appended(array, json_string(names[i]));
+    return array;
+}
+
+static json_t *floats_json(const float *values, int64_t count) {
+    json_t *array = json_array();
+    for (int64_t i = 0; i < count; i++) array = appended(array, json_real(values[i]));
+    return array;
+}
+
+static json_t *scaling_json(const float *means, const float *deviations, int64_t count) {
+    return with_member(with_member(json_object(), "means", floats_json(means, count)), "deviations",
+                       floats_json(deviations, count));
 }
 
 static void add_text(writer *file, const char *key, const char *text) {
@@ -115,9 +126,22 @@ static void add_json(writer *file, const char *key, json_t *value) {
     json_decref(value);
 }
 
+static void add_description(writer *file, const stet_int_model *model) {
+    int64_t inputs = stet_shape_count(model->input.shape), outputs = stet_shape_count(model->output.shape);
+    add_text(file, "preprocessing", model->preprocessing);
+    add_text(file, "label_name", model->label_name);
+    add_json(file, "class_names", names_json(model->class_names, model->class_count));
+    if (model->column_names)
+        add_json(file, "columns",
+                 with_member(scaling_json(model->column_means, model->column_deviations, inputs), "names",
+                             names_json(model->column_names, inputs)));
+    if (model->target_means)
+        add_json(file, "targets", scaling_json(model->target_means, model->target_deviations, outputs));
+}
+
 bool stet_int_save(const stet_int_model *model, const char *path) {
     if (!model) return false;
-    stet_metadata metadata[6];
+    stet_metadata metadata[9];
     writer file = {model->context, path, {.context = model->context}, {.metadata = metadata}, json_object()};
     size_t fields = 0;
     for (int i = 0; i < model->step_count; i++) {
@@ -127,10 +151,9 @@ bool stet_int_save(const stet_int_model *model, const char *path) {
     if (file.contents.tensors) {
         add_text(&file, "format", STET_MODEL_FORMAT);
         add_text(&file, "format_version", STET_TEXT(STET_MODEL_VERSION));
-        add_text(&file, "preprocessing", model->preprocessing);
         add_json(&file, "graph", graph_json(&file, model));
         add_json(&file, "thresholds", thresholds_json(model));
-        add_json(&file, "class_names", classes_json(model));
+        add_description(&file, model);
     }
     bool saved = stet_safetensors_write(model->context, path, &file.contents);
     json_decref(file.names);

@@ -34,6 +34,10 @@ typedef struct {
     // is (value - mean) / deviation, in float32.
     const char **column_names;
     float *column_means, *column_deviations;
+    // Where targets were standardised, else NULL: one of each for every element of the output. A prediction
+    // in the target's own units is the real output * deviation + mean, in float32.
+    float *target_means, *target_deviations;
+    const char *label_name; // the table's column that the model predicts; may be NULL
     const char **class_names;
     int class_count;
 
@@ -51,8 +55,12 @@ void stet_int_free(stet_int_model *model);
 // and meaning. They must not overlap. After the first call with a given number of samples, nothing is
 // allocated.
 bool stet_int_run(stet_int_model *model, const uint8_t *input, uint8_t *output, int64_t samples);
-// The same between real numbers: it quantizes the input and dequantizes the output.
+// The same between numbers in the data's own units: stet_int_quantize, the model, and stet_int_dequantize.
 bool stet_int_run_floats(stet_int_model *model, const float *input, float *output, int64_t samples);
+// Input codes from values as the data holds them: a table's cells before standardising, or pixels / 255.
+void stet_int_quantize(const stet_int_model *model, const float *values, uint8_t *codes, int64_t samples);
+// Logits, or predictions in the target's own units, from output codes.
+void stet_int_dequantize(const stet_int_model *model, const uint8_t *codes, float *values, int64_t samples);
 // stet_int_run on the calling thread, in the caller's workspace, which is aligned to STET_ALIGNMENT and may
 // hold anything. It changes neither the model nor the context, so threads can share a model.
 void stet_int_run_in(const stet_int_model *model, void *workspace, const uint8_t *input, uint8_t *output,
@@ -82,6 +90,18 @@ bool stet_int_threshold(const stet_int_model *model, const char *name, float *va
 // Copies the texts that the file's metadata will hold. Either may be NULL.
 bool stet_int_describe(stet_int_model *model, const char *preprocessing, const char *const *class_names,
                        int class_count);
+// Copies a name, a mean and a deviation for each of the `count` elements of an input sample.
+bool stet_int_describe_columns(stet_int_model *model, const char *const *names, const float *means,
+                               const float *deviations, int64_t count);
+// Copies a mean and a deviation for each of the `count` elements of an output sample.
+bool stet_int_describe_targets(stet_int_model *model, const float *means, const float *deviations,
+                               int64_t count);
+// Copies the name of the table's column that the model predicts.
+bool stet_int_describe_label(stet_int_model *model, const char *name);
+// The one formula by which training and deployment standardise: (value - mean) / deviation. `from` may be
+// `to`.
+void stet_standardise(const float *from, const float *means, const float *deviations, float *to,
+                      int64_t count);
 
 // For converters: a model with room for this many steps and thresholds, whose contents go in its arena...
 stet_int_model *stet_int_start(stet_context *cx, stet_port input, int step_count, int threshold_count);
