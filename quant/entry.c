@@ -15,7 +15,7 @@ static void forward(stet_node *node) {
     const stet_tensor *x = node->inputs[0];
     if (stet_site_is_watching(node)) {
         stet_range range = stet_tensor_range(x);
-        stet_site_observe(node, range, range);
+        stet_site_observe(node, stet_reals_of(x), range, range);
     }
     *(stet_range *)node->saved = stet_site_set_output(node);
     stet_convert_in_parallel(node->context, stet_values(x), (stet_sink){stet_values(node->output)},
@@ -29,6 +29,7 @@ static void forward(stet_node *node) {
 }
 
 static void backward(stet_node *node) {
+    stet_site_learn_step(node, stet_reals_of(node->inputs[0]));
     stet_site_clip_gradient(node, node->inputs[0], *(const stet_range *)node->saved);
     stet_convert_in_parallel(node->context, stet_values(node->output->gradient),
                              stet_gradient_sink(node->inputs[0]), stet_count(node->output));
@@ -36,7 +37,7 @@ static void backward(stet_node *node) {
 
 const stet_op stet_op_entry = {.name = "quantize",
                                .options_size = sizeof(stet_site *),
-                               .input_names = {NULL, "range"},
+                               .input_names = {NULL, "range", "stretch"},
                                .shape = shape,
                                .forward_node = forward,
                                .backward_node = backward};

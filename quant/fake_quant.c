@@ -7,9 +7,11 @@
 
 #include "core/convert.h"
 #include "kernels/stream.h"
+#include "learned.h"
 #include "observer.h"
 
 enum { PIECE = 2048 };
+enum { X, STATE, STRETCH, SIGNS }; // a node's inputs
 
 typedef struct {
     stet_quantizer *quantizer;
@@ -25,7 +27,7 @@ typedef struct {
 
 static bool shape(stet_node *node) {
     const fake_options *o = node->options;
-    const stet_tensor *x = node->inputs[0];
+    const stet_tensor *x = node->inputs[X];
     layout *l = node->plan = stet_arena_take(node->arena, sizeof *l);
     if (!l) return false;
     *l = (layout){1, 1, stet_count(x)};
@@ -36,6 +38,10 @@ static bool shape(stet_node *node) {
                       stet_shape_span(x->shape, axis + 1, x->shape.rank)};
     }
     const stet_quantizer *other = o->other_factor;
+    if ((o->quantizer->stretch || (other && other->stretch)) && !(o->quantize && o->dequantize))
+        return stet_reject(node, "a learned step needs the whole of stet_fake_quantize");
+    if (o->quantizer->stretch && stet_count(o->quantizer->stretch) != l->channels)
+        return stet_reject(node, "the quantizer has learned steps for another number of channels");
     if (other && (other->options.shifted || o->quantizer->options.shifted ||
                   other->options.kind == STET_CHANNEL_ABS_MAX))
         return stet_reject(node,
@@ -127,26 +133,27 @@ static void run_walk(const stet_node *node, stet_stream x, stet_stream dy, stet_
     stet_convert_in_parallel(cx, stet_stream_of(in_order, STET_F32), result, stet_count(node->output));
 }
 
+static const float *signs_of(const stet_node *node) {
+    return node->input_count > SIGNS ? stet_floats(node->inputs[SIGNS]) : NULL;
+}
+
 static void observe(const stet_node *node, stet_quantizer *quantizer, stet_stream rows, layout l) {
-    stet_context *cx = node->context;
-    if (quantizer->options.kind != STET_CHANNEL_ABS_MAX) {
-        stet_quantizer_observe(quantizer, stet_tensor_range(node->inputs[0]));
-        return;
-    }
-    if (quantizer->channels != l.channels) {
-        stet_free(cx, quantizer->channel_ranges);
-        quantizer->channel_ranges = stet_alloc(cx, (size_t)l.channels * sizeof(stet_range));
-        quantizer->channels = quantizer->channel_ranges ? l.channels : 0;
-    }
-    for (int64_t c = 0, length = l.outer * l.inner; c < quantizer->channels; c++)
-        stet_quantizer_observe_channel(quantizer, c,
-                                       stet_stream_range(cx->isa, stet_stream_at(rows, c * length), length));
+    stet_reals x = stet_reals_of(node->inputs[X]);
+    if (quantizer->options.kind == STET_CHANNEL_ABS_MAX)
+        stet_quantizer_take_in_rows(quantizer, rows, l.channels, l.outer * l.inner, signs_of(node));
+    else
+        stet_quantizer_take_in(quantizer, &x, stet_tensor_range(node->inputs[X]));
+}
+
+static void mirror(stet_grid *grid) {
+    grid->affine = (stet_affine){grid->affine.scale, 0, -grid->affine.high, -grid->affine.low};
+    grid->passes = (stet_range){-grid->passes.high, -grid->passes.low};
 }
 
 static void forward(stet_node *node) {
     const fake_options *o = node->options;
     layout l = *(const layout *)node->plan;
-    stet_stream x = rows_of(node->inputs[0], l);
+    stet_stream x = rows_of(node->inputs[X], l);
     if (!x.data) return;
     if (o->quantize && stet_quantizer_is_watching(o->quantizer, node)) observe(node, o->quantizer, x, l);
     bool known = stet_quantizer_ready(o->quantizer) && stet_max(1, o->quantizer->channels) == l.channels &&
@@ -156,8 +163,10 @@ static void forward(stet_node *node) {
 
     stet_grid *grids = node->saved, other = o->other_factor ? stet_quantizer_grid(o->other_factor, 0)
                                                             : (stet_grid){.threshold = 1, .levels = 1};
+    const float *signs = signs_of(node);
     for (int64_t c = 0; c < l.channels; c++) {
         grids[c] = stet_quantizer_grid(o->quantizer, c);
+        if (signs && signs[c] < 0) mirror(&grids[c]);
         grids[c].threshold *= other.threshold;
         grids[c].levels *= other.levels;
     }
@@ -166,13 +175,18 @@ static void forward(stet_node *node) {
 
 static void backward(stet_node *node) {
     layout l = *(const layout *)node->plan;
-    stet_sink dx = stet_gradient_sink(node->inputs[0]);
-    if (dx.stream.data) run_walk(node, rows_of(node->inputs[0], l), rows_of(node->output->gradient, l), dx);
+    const stet_quantizer *quantizer = ((const fake_options *)node->options)->quantizer;
+    stet_stream x = rows_of(node->inputs[X], l), dy = rows_of(node->output->gradient, l);
+    if (stet_stretch_wants_gradient(quantizer, node))
+        stet_stretch_backward(quantizer, &(stet_rounded_rows){stet_reals_in(x, stet_count(node->output)),
+                                                              rows_of(node->output, l), dy, node->saved});
+    stet_sink dx = stet_gradient_sink(node->inputs[X]);
+    if (dx.stream.data) run_walk(node, x, dy, dx);
 }
 
 static const stet_op fake_quantize = {.name = "fake_quantize",
                                       .options_size = sizeof(fake_options),
-                                      .input_names = {NULL, "range"},
+                                      .input_names = {NULL, "range", "stretch"},
                                       .shape = shape,
                                       .forward_node = forward,
                                       .backward_node = backward};
@@ -180,7 +194,7 @@ static const stet_op fake_quantize = {.name = "fake_quantize",
 static stet_tensor *apply(stet_tensor *x, stet_quantizer *quantizer, bool quantize, bool dequantize) {
     if (!quantizer) return NULL;
     fake_options options = {quantizer, NULL, quantize, dequantize, quantizer->options.axis};
-    return STET_APPLY(&fake_quantize, &options, x, stet_quantizer_saved_state(quantizer));
+    return STET_APPLY(&fake_quantize, &options, x, stet_quantizer_saved_state(quantizer), quantizer->stretch);
 }
 
 stet_tensor *stet_fake_quantize(stet_tensor *x, stet_quantizer *quantizer) {
@@ -198,4 +212,18 @@ stet_tensor *stet_fake_dequantize(stet_tensor *codes, stet_quantizer *quantizer)
 stet_tensor *stet_fake_dequantize_product(stet_tensor *sums, stet_quantizer *weight, stet_quantizer *input) {
     if (!weight || !input) return NULL;
     return STET_APPLY(&fake_quantize, (&(fake_options){weight, input, false, true, -1}), sums);
+}
+
+stet_tensor *stet_fake_quantize_filters(stet_tensor *weight, stet_quantizer *quantizer, stet_tensor *gamma) {
+    if (!quantizer) return NULL;
+    const stet_quantizer_options *o = &quantizer->options;
+    bool lopsided = !o->shifted && o->rounding == STET_ROUND_HALF_EVEN;
+    return STET_APPLY(&fake_quantize, (&(fake_options){quantizer, NULL, true, true}), weight,
+                      stet_quantizer_saved_state(quantizer), quantizer->stretch, lopsided ? gamma : NULL);
+}
+
+stet_tensor *stet_unrounded_weight(const stet_tensor *rounded) { return rounded->producer->inputs[X]; }
+
+const stet_quantizer *stet_quantizer_of_weight(const stet_tensor *rounded) {
+    return ((const fake_options *)rounded->producer->options)->quantizer;
 }

@@ -5,6 +5,8 @@
 
 #include <stet/parallel.h>
 
+#include "learned.h"
+
 #define LEAST_SCALE 0x1p-60
 #define MOST_STEPS 0x1.fffp29 // 2^30, less room for the scale's own rounding
 
@@ -30,6 +32,7 @@ typedef struct {
     const float *weights;
     int64_t length;
     stet_filter_format format;
+    const stet_quantizer *learned;
     stet_range whole;
     const float *gains;
     const double *biases;
@@ -44,6 +47,18 @@ static double largest_sum(const float *filter, int64_t length) {
     return 2 * UINT8_MAX * total;
 }
 
+// The range of filter c before folding. It is NaN if a weight is not finite.
+static stet_range range_of_filter(const filter_job *job, int64_t c, stet_stream filter) {
+    if (job->learned && !isnan(job->whole.low)) {
+        stet_grid grid = stet_quantizer_grid(job->learned, job->format.per_tensor ? 0 : c);
+        stet_affine codes = grid.affine;
+        float step = grid.multiplier != 0 ? codes.scale : 0;
+        return (stet_range){step * (float)-codes.shift, step * (float)(codes.high - codes.shift)};
+    }
+    if (job->learned || job->format.per_tensor) return job->whole;
+    return stet_stream_range(job->node->context->isa, filter, job->length);
+}
+
 static void quantize_filter(void *argument, int64_t c, void *scratch) {
     (void)scratch;
     const filter_job *job = argument;
@@ -52,7 +67,7 @@ static void quantize_filter(void *argument, int64_t c, void *scratch) {
     stet_stream filter = stet_stream_of(job->weights + c * job->length, STET_F32);
 
     float gain = job->gains ? job->gains[c] : 1;
-    stet_range raw = job->format.per_tensor ? job->whole : stet_stream_range(isa, filter, job->length);
+    stet_range raw = range_of_filter(job, c, filter);
     stet_range folded = gain < 0 ? (stet_range){gain * raw.high, gain * raw.low}
                                  : (stet_range){gain * raw.low, gain * raw.high};
     double bias = job->biases ? fabs(job->biases[c]) : 0,
@@ -78,11 +93,13 @@ static void quantize_filter(void *argument, int64_t c, void *scratch) {
 bool stet_quantize_filters(const stet_node *node, const stet_tensor *weight, stet_filter_format format,
                            const float *gains, const double *biases, const stet_quantized_filters *result) {
     int64_t filters = weight->shape.dims[0];
+    const stet_tensor *unrounded = format.learned ? stet_unrounded_weight(weight) : weight;
     filter_job job = {node,
                       stet_floats(weight),
                       stet_count(weight) / filters,
                       format,
-                      format.per_tensor ? stet_tensor_range(weight) : (stet_range){0},
+                      format.learned ? stet_quantizer_of_weight(weight) : NULL,
+                      format.per_tensor || format.learned ? stet_tensor_range(unrounded) : (stet_range){0},
                       gains,
                       biases,
                       result};

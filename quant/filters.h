@@ -12,6 +12,7 @@
 typedef struct {
     stet_grid_format grid;
     bool per_tensor; // one range serves all filters
+    bool learned;    // the weight comes rounded from stet_fake_quantize_filters, whose grids it keeps
 } stet_filter_format;
 
 // The caller provides the memory.

@@ -22,7 +22,7 @@ stet_grid stet_grid_for(stet_range range, stet_grid_format format, float least_s
     if (format.shifted) {
         int32_t shift = (int32_t)stet_min(lrintf(-low / scale), levels);
         grid.affine = (stet_affine){scale, shift, 0, levels};
-        grid.passes = (stet_range){scale * ((float)-shift - 0.5F), scale * ((float)(levels - shift) + 0.5F)};
+        grid.passes = stet_grid_unclipped(grid.affine);
     } else {
         grid.affine = (stet_affine){scale, 0, -levels - (format.rounding == STET_ROUND_HALF_EVEN), levels};
         grid.levels = (float)levels;

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include <stet/ops/gru.h>
 #include <stet/ops/normalize.h>
 
 #include "ops/weighted.h"
@@ -20,6 +21,7 @@ static bool fields_valid(stet_context *cx, const stet_qat *o) {
     }
     if ((unsigned)o->weights > STET_WEIGHTS_SHIFTED || (unsigned)o->activations > STET_ACTIVATIONS_DYNAMIC)
         return stet_fail(cx, "QAT: there is no such kind of weight or activation quantizer");
+    if ((unsigned)o->steps > STET_STEPS_LEARNED) return stet_fail(cx, "QAT: steps are observed or learned");
     return true;
 }
 
@@ -42,6 +44,9 @@ static stet_hook hook_or(stet_hook hook, stet_hook otherwise) { return hook.appl
 static void overlay_activations(stet_qat *o, const stet_qat *layer) {
     if (layer->activation_bits) o->activation_bits = layer->activation_bits;
     if (layer->activations) o->activations = layer->activations;
+    if (layer->steps) o->steps = layer->steps;
+    if (layer->calibration) o->calibration = layer->calibration;
+    if (layer->percentile != 0) o->percentile = layer->percentile;
     if (layer->moving_rate != 0) o->moving_rate = layer->moving_rate;
     if (layer->window) o->window = layer->window;
     if (layer->gradient) o->gradient = layer->gradient;
@@ -177,26 +182,54 @@ const char *stet_group_obstacle(const stet_group *group) {
                                        : obstacle_in_op(group->parts[STET_PART_OP]);
 }
 
+// A GRU rounds its state inside the recurrence, and keeps neither the unrounded states nor their gradients. A
+// comparison has no gradient at all.
+stet_qat stet_output_options(const stet_group *group) {
+    const stet_op *op = group->parts[STET_PART_OP]->op;
+    stet_qat options = group->options;
+    if (op == &stet_op_gru || !(op->backward || op->backward_node)) {
+        options.steps = STET_STEPS_OBSERVED;
+        options.calibration = STET_CALIBRATION_MIN_MAX;
+    }
+    return options;
+}
+
+static bool learns_step(const stet_qat *o, int bits) {
+    return o->steps ? o->steps == STET_STEPS_LEARNED : bits < 8 && !o->power_of_two;
+}
+
 stet_quantizer_options stet_activation_quantizer_for(const stet_qat *o) {
     static const stet_threshold_kind kinds[] = {STET_MOVING_AVERAGE_ABS_MAX, STET_MOVING_AVERAGE_ABS_MAX,
                                                 STET_RANGE_ABS_MAX, STET_ABS_MAX};
-    return (stet_quantizer_options){kinds[o->activations],
-                                    o->activation_bits,
-                                    o->activations == STET_ACTIVATIONS_SHIFTED,
-                                    o->power_of_two,
-                                    STET_ROUND_HALF_EVEN,
-                                    o->gradient,
-                                    o->moving_rate,
-                                    o->window};
+    int bits = o->activation_bits ? o->activation_bits : 8;
+    return (stet_quantizer_options){.kind = kinds[o->activations],
+                                    .bits = bits,
+                                    .shifted = o->activations == STET_ACTIVATIONS_SHIFTED,
+                                    .power_of_two = o->power_of_two,
+                                    .rounding = STET_ROUND_HALF_EVEN,
+                                    .gradient = o->gradient,
+                                    .rate = o->moving_rate,
+                                    .window = o->window,
+                                    .calibration = o->calibration,
+                                    .percentile = o->percentile,
+                                    .learned =
+                                        o->activations != STET_ACTIVATIONS_DYNAMIC && learns_step(o, bits)};
 }
 
-// The range holds every weight, so there is nothing to clip.
+// An observed range holds every weight, so there is nothing to clip. A learned one clips anyway, so it can
+// use the extra code of rounding half to even: at 2 bits that is a fourth level.
 stet_quantizer_options stet_weight_quantizer_for(const stet_qat *o) {
-    return (stet_quantizer_options){o->weights == STET_WEIGHTS_PER_TENSOR ? STET_ABS_MAX
-                                                                          : STET_CHANNEL_ABS_MAX,
-                                    o->weight_bits ? o->weight_bits : 8,
-                                    o->weights == STET_WEIGHTS_SHIFTED,
-                                    o->power_of_two,
-                                    STET_ROUND_HALF_AWAY,
-                                    STET_STE_PLAIN};
+    bool per_tensor = o->weights == STET_WEIGHTS_PER_TENSOR;
+    stet_quantizer_options options = {.kind = per_tensor ? STET_ABS_MAX : STET_CHANNEL_ABS_MAX,
+                                      .bits = o->weight_bits ? o->weight_bits : 8,
+                                      .shifted = o->weights == STET_WEIGHTS_SHIFTED,
+                                      .power_of_two = o->power_of_two,
+                                      .gradient = STET_STE_PLAIN};
+    if (!learns_step(o, options.bits)) return options;
+    options.learned = true;
+    options.rounding = per_tensor ? STET_ROUND_HALF_AWAY : STET_ROUND_HALF_EVEN;
+    options.gradient = STET_STE_CLIPPED;
+    options.calibration = o->calibration;
+    options.percentile = o->percentile;
+    return options;
 }

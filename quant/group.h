@@ -27,6 +27,8 @@ const char *stet_group_obstacle(const stet_group *group);
 
 // How many of the node's leading inputs travel as codes.
 int stet_operand_count(const stet_node *node);
+// The options for the range of the group's result.
+stet_qat stet_output_options(const stet_group *group);
 // The options' quantizers.
 stet_quantizer_options stet_activation_quantizer_for(const stet_qat *options);
 stet_quantizer_options stet_weight_quantizer_for(const stet_qat *options);

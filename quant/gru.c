@@ -70,7 +70,7 @@ static stet_int_gru integer_settings(const stet_node *node, const stet_gru_pass 
 static void observe(const stet_node *node, stet_range states) {
     const stet_tensor *initial = node->inputs[STET_GRU_INITIAL];
     if (initial) states = stet_range_union(states, stet_tensor_range(initial));
-    stet_site_observe(node, states, states);
+    stet_site_observe(node, (stet_reals){0}, states, states); // min-max needs no more
 }
 
 static void observe_in_floats(const stet_node *node, stet_gru_pass pass) {

@@ -4,7 +4,9 @@
 #include <string.h>
 
 #include "group.h"
+#include "learned.h"
 #include "observer.h"
+#include "ops/batch_norm.h"
 #include "quantization.h"
 
 // One of the float graph's tensors, in the new recording.
@@ -15,12 +17,22 @@ typedef struct {
     stet_quantizer *threshold;
 } counterpart;
 
+// A weight with learned steps. A layer that is called again uses it again.
+typedef struct learned_weight {
+    const stet_tensor *weight, *gamma;
+    int bits;
+    stet_weight_kind kind;
+    stet_tensor *rounded;
+    const struct learned_weight *earlier;
+} learned_weight;
+
 typedef struct {
     stet_context *context;
     const stet_graph *graph;
     const stet_qat *options;
     struct stet_quantization *result;
     counterpart input, *nodes;
+    const learned_weight *learned_weights;
 } rewrite;
 
 static stet_tensor *call_hook(rewrite *r, stet_hook hook, stet_tensor *x) {
@@ -36,7 +48,11 @@ static stet_tensor *call_hook(rewrite *r, stet_hook hook, stet_tensor *x) {
 static stet_quantizer *new_quantizer(rewrite *r, stet_quantizer_options options, const char *owner,
                                      const char *role) {
     stet_quantizer *quantizer = stet_quantizer_new(r->context, options);
-    if (quantizer) quantizer->state->name = stet_arena_print(&r->result->arena, "%s.%s", owner, role);
+    if (!quantizer) return NULL;
+    quantizer->state->name = stet_arena_print(&r->result->arena, "%s.%s", owner, role);
+    if (quantizer->stretch)
+        quantizer->stretch->name = stet_arena_print(&r->result->arena, "%s.stretch", owner);
+    r->result->fewest_bits = (int)stet_min(r->result->fewest_bits, quantizer->options.bits);
     return quantizer;
 }
 
@@ -70,9 +86,11 @@ static stet_tensor *quantize(rewrite *r, stet_tensor *x, stet_quantizer_options 
                            : owner;
     if (!to_codes) return stet_named(stet_fake_quantize(x, quantizer), name);
     stet_site *site = new_site(r, name);
-    if (!site) return NULL;
+    if (!site || !quantizer) return NULL;
     site->output = quantizer;
-    return stet_named(STET_APPLY(&stet_op_entry, &site, x, stet_quantizer_saved_state(quantizer)), name);
+    return stet_named(
+        STET_APPLY(&stet_op_entry, &site, x, stet_quantizer_saved_state(quantizer), quantizer->stretch),
+        name);
 }
 
 static counterpart *counterpart_of(rewrite *r, const stet_tensor *tensor) {
@@ -91,7 +109,11 @@ static stet_tensor *round_activation(rewrite *r, stet_tensor *x, const stet_qat 
     x = call_hook(r, options->activation_preprocess, x);
     if (options->activation_quantizer.apply) return call_hook(r, options->activation_quantizer, x);
     stet_quantizer_options quantizer = stet_activation_quantizer_for(options);
-    if (x && !x->batched) quantizer.kind = STET_ABS_MAX;
+    if (x && !x->batched) {
+        quantizer.kind = STET_ABS_MAX;
+        quantizer.calibration = STET_CALIBRATION_MIN_MAX;
+        quantizer.learned = false;
+    }
     return x && owner ? quantize(r, x, quantizer, owner, to_codes) : NULL;
 }
 
@@ -119,6 +141,42 @@ static bool is_weight(const stet_node *node, int input) {
     return node->op->role == STET_ROLE_WEIGHTED && name && strstr(name, "weight");
 }
 
+static stet_tensor *round_with_learned_steps(rewrite *r, const stet_group *group, int input,
+                                             stet_tensor *weight) {
+    const stet_node *node = group->parts[STET_PART_OP], *norm = group->parts[STET_PART_NORM];
+    stet_tensor *gamma = norm ? value_of(r, norm->inputs[1 + STET_NORM_GAMMA]) : NULL;
+    learned_weight wanted = {weight, gamma, group->options.weight_bits, group->options.weights,
+                             .earlier = r->learned_weights};
+    for (const learned_weight *known = wanted.earlier; known; known = known->earlier)
+        if (known->weight == weight && known->gamma == gamma && known->bits == wanted.bits &&
+            known->kind == wanted.kind)
+            return known->rounded;
+
+    stet_arena *arena = &r->result->arena;
+    const char *owner = stet_arena_print(arena, "%s.%s", node->name, node->op->input_names[input]);
+    if (!owner) return NULL;
+    stet_quantizer_options options = stet_weight_quantizer_for(&group->options);
+    options.channels = weight->shape.dims[0];
+    wanted.rounded =
+        stet_named(stet_fake_quantize_filters(weight, new_quantizer(r, options, owner, "range"), gamma),
+                   stet_arena_print(arena, "%s.quantize", owner));
+    r->learned_weights = stet_arena_copy(arena, &wanted, sizeof wanted);
+    return wanted.rounded;
+}
+
+// A weight, after the user's steps and its quantizer. An integer layer rounds a weight with observed steps
+// itself, in the pass that finds their range.
+static stet_tensor *weight_for(rewrite *r, const stet_group *group, int input, bool for_integers) {
+    const stet_qat *o = &group->options;
+    stet_tensor *weight =
+        call_hook(r, o->weight_preprocess, value_of(r, group->parts[STET_PART_OP]->inputs[input]));
+    if (!weight || o->weight_quantizer.apply) return call_hook(r, o->weight_quantizer, weight);
+    stet_quantizer_options options = stet_weight_quantizer_for(o);
+    r->result->fewest_bits = (int)stet_min(r->result->fewest_bits, options.bits);
+    if (options.learned) return round_with_learned_steps(r, group, input, weight);
+    return for_integers ? weight : stet_fake_quantize(weight, stet_quantizer_new(r->context, options));
+}
+
 static bool has_own_range(const stet_op *op) {
     return op->role != STET_ROLE_SAME_RANGE && op->role != STET_ROLE_WHOLE_NUMBERS;
 }
@@ -135,8 +193,7 @@ static stet_tensor *wrap_in_integers(rewrite *r, const stet_group *group) {
                         node->input_count,
                         norm ? norm->options : NULL,
                         clamp ? *clamp->op->clamps_to : site->clamp,
-                        {{weights.bits, weights.shifted, weights.power_of_two, weights.rounding},
-                         weights.kind == STET_ABS_MAX}};
+                        {stet_quantizer_format(&weights), weights.kind == STET_ABS_MAX, weights.learned}};
 
     stet_tensor *inputs[2 * STET_MAX_INPUTS];
     int count = 0;
@@ -144,13 +201,14 @@ static stet_tensor *wrap_in_integers(rewrite *r, const stet_group *group) {
         stet_tensor *input = node->inputs[count];
         inputs[count] =
             count < stet_operand_count(node) ? operand(r, group, input, true) : value_of(r, input);
-        if (is_weight(node, count))
-            inputs[count] = call_hook(r, group->options.weight_preprocess, inputs[count]);
+        if (is_weight(node, count)) inputs[count] = weight_for(r, group, count, true);
     }
     for (int i = 1; norm && i < norm->input_count; i++) inputs[count++] = value_of(r, norm->inputs[i]);
+    stet_qat of_output = stet_output_options(group);
     if (has_own_range(node->op))
-        site->output = new_quantizer(r, stet_activation_quantizer_for(&group->options), node->name, "range");
+        site->output = new_quantizer(r, stet_activation_quantizer_for(&of_output), node->name, "range");
     if (site->output) inputs[count++] = site->output->state;
+    if (site->output && site->output->stretch) inputs[count++] = site->output->stretch;
     for (int part = 0; part < STET_PARTS; part++) {
         if (group->parts[part])
             site->thresholds[part] = threshold_for(r, group->parts[part], &group->options);
@@ -161,19 +219,13 @@ static stet_tensor *wrap_in_integers(rewrite *r, const stet_group *group) {
     return stet_named(stet_apply(wrapper, inputs, count, &site), node->name);
 }
 
-static stet_tensor *fake_weight(rewrite *r, const stet_qat *options, stet_tensor *weight) {
-    weight = call_hook(r, options->weight_preprocess, weight);
-    if (options->weight_quantizer.apply) return call_hook(r, options->weight_quantizer, weight);
-    return stet_fake_quantize(weight, stet_quantizer_new(r->context, stet_weight_quantizer_for(options)));
-}
-
 // A node as the float op that it is. With a group, its operands and weights are fake-quantized first.
 static stet_tensor *run_in_floats(rewrite *r, const stet_node *node, const stet_group *group) {
     stet_tensor *inputs[STET_MAX_INPUTS];
     for (int i = 0; i < node->input_count; i++) {
         inputs[i] = group && i < stet_operand_count(node) ? operand(r, group, node->inputs[i], false)
                                                           : value_of(r, node->inputs[i]);
-        if (group && is_weight(node, i)) inputs[i] = fake_weight(r, &group->options, inputs[i]);
+        if (group && is_weight(node, i)) inputs[i] = weight_for(r, group, i, false);
     }
     return stet_reapply(node, inputs);
 }
@@ -198,7 +250,8 @@ static stet_tensor *wrap_in_floats(rewrite *r, const stet_group *group) {
         r->nodes[member->index].value = y = with_output_scale(r, member, o, y);
     }
     if (o->skip || !has_own_range(node->op)) return y;
-    return round_activation(r, y, o, node->name, !o->textbook && !stet_activation_obstacle(o));
+    stet_qat of_output = stet_output_options(group);
+    return round_activation(r, y, &of_output, node->name, !o->textbook && !stet_activation_obstacle(o));
 }
 
 static void note_obstacle(rewrite *r, const char *message) {
@@ -244,6 +297,7 @@ static stet_graph *record_prepared(const stet_model *model, const stet_qat *opti
     const stet_graph *graph = model->graph;
     if (model->quantization) stet_fail(cx, "QAT: the model has been prepared already");
     if (stet_failed(cx) || !stet_qat_options_valid(graph, options)) return NULL;
+    result->fewest_bits = 8;
     result->thresholds =
         stet_arena_alloc(&result->arena, (size_t)graph->node_count * sizeof(stet_named_observer));
     rewrite r = {cx,
@@ -296,4 +350,9 @@ bool stet_qat_prepare(stet_model *model, stet_qat options) {
     model->graph = prepared;
     model->quantization = result;
     return true;
+}
+
+float stet_qat_rate_share(const stet_model *model) {
+    static const float by_bits[] = {[2] = 0.3F, 0.2F, 0.15F, 0.1F, 0.05F, 0.05F, 0.05F};
+    return model && model->quantization ? by_bits[model->quantization->fewest_bits] : 1;
 }

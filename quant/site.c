@@ -6,6 +6,7 @@
 
 #include "kernels/element.h"
 #include "kernels/stream.h"
+#include "learned.h"
 #include "observer.h"
 #include "ops/gru.h"
 #include "ops/weighted.h"
@@ -22,14 +23,11 @@ bool stet_site_is_watching(const stet_node *node) {
     return output ? stet_quantizer_is_watching(output, node) : node->mode & STET_LIVE_RANGES;
 }
 
-static float clamped(float value, stet_range to) {
-    return value < to.low ? to.low : value > to.high ? to.high : value;
-}
-
-void stet_site_observe(const stet_node *node, stet_range of_op, stet_range of_norm) {
+void stet_site_observe(const stet_node *node, stet_reals results, stet_range of_op, stet_range of_norm) {
     const stet_site *site = stet_site_of(node);
-    stet_range of_clamp = {clamped(of_norm.low, site->clamp), clamped(of_norm.high, site->clamp)};
-    stet_quantizer_observe(site->output, of_clamp);
+    stet_range of_clamp = {stet_clamped(of_norm.low, site->clamp), stet_clamped(of_norm.high, site->clamp)};
+    results.clamp = site->clamp;
+    stet_quantizer_take_in(site->output, &results, of_clamp);
     stet_quantizer_observe(site->thresholds[STET_PART_OP], of_op);
     stet_quantizer_observe(site->thresholds[STET_PART_NORM], of_norm);
     stet_quantizer_observe(site->thresholds[STET_PART_CLAMP], of_clamp);
@@ -47,6 +45,15 @@ stet_range stet_site_set_output(const stet_node *node) {
     // A value that the ReLU changes has no gradient, whether or not it then lies in the range.
     if (site->output->options.gradient == STET_STE_PLAIN) return site->clamp;
     return (stet_range){fmaxf(grid.passes.low, site->clamp.low), fminf(grid.passes.high, site->clamp.high)};
+}
+
+void stet_site_learn_step(const stet_node *node, stet_reals results) {
+    const stet_site *site = stet_site_of(node);
+    if (!stet_stretch_wants_gradient(site->output, node)) return;
+    stet_grid grid = stet_quantizer_grid(site->output, 0);
+    results.clamp = site->clamp;
+    stet_stretch_backward(site->output, &(stet_rounded_rows){results, stet_values(node->output),
+                                                             stet_values(node->output->gradient), &grid});
 }
 
 static stet_port port_of(const stet_tensor *tensor) {

@@ -4,13 +4,14 @@
 // rounding.
 //
 // A site's node has a `stet_site *` as its options. Its inputs are the op's (the operands now as codes), then
-// the batch norm's four, then the quantizers' states. Its output is a uint8 tensor with an affine map.
+// the batch norm's four, then the quantizers' tensors. Its output is a uint8 tensor with an affine map.
 #ifndef STET_QUANT_SITE_H
 #define STET_QUANT_SITE_H
 
 #include <stet/quantizer.h>
 
 #include "filters.h"
+#include "reals.h"
 
 enum { STET_PART_OP, STET_PART_NORM, STET_PART_CLAMP, STET_PARTS };
 
@@ -43,8 +44,9 @@ static inline stet_site *stet_site_of(const stet_node *node) { return *(stet_sit
 
 // Whether this pass must find the real output's range and give it to stet_site_observe.
 bool stet_site_is_watching(const stet_node *node);
-// Takes in the range of the op's own result, and of the batch norm's (the same again, where there is none).
-void stet_site_observe(const stet_node *node, stet_range of_op, stet_range of_norm);
+// Takes in the real results before the ReLU, with the range of the op's own result and of the batch norm's
+// (the same again, where there is none).
+void stet_site_observe(const stet_node *node, stet_reals results, stet_range of_op, stet_range of_norm);
 // Gives the node's output the affine map of its present range, cut short by the ReLU. Returns the band of
 // real results, before the ReLU, in which the gradient passes.
 stet_range stet_site_set_output(const stet_node *node);
@@ -55,6 +57,9 @@ stet_int_layer stet_site_layer(const stet_node *node, int operands);
 void stet_site_publish(const stet_node *node, const stet_int_layer *layer);
 // Checks and prepares a layer, and runs it on all threads from the node's inputs to its output.
 void stet_site_run(const stet_node *node, stet_int_layer *layer);
+// Gives a learned output step its gradient, from the real results before the ReLU. A backward pass starts
+// with this, because clipped results count too.
+void stet_site_learn_step(const stet_node *node, stet_reals results);
 // The clipped straight-through estimator: zeroes the output's gradient where `real` is outside the band.
 void stet_site_clip_gradient(const stet_node *node, const stet_tensor *real, stet_range band);
 

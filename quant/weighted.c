@@ -77,8 +77,8 @@ static stet_int_conv integer_layer(const weighted_site *w) {
                            {w->filters.shifts, channels, STET_I32}};
 }
 
-// Returns the folded biases in units of the input's scale. While the batch norm is live nothing is folded,
-// except that power-of-two scales depend on the gain.
+// Returns the folded biases in units of the input's scale. While the batch norm is live nothing is folded
+// but the gain's sign, except that power-of-two scales depend on its size.
 static const double *quantize_weights(const stet_node *node, const weighted_site *w,
                                       const stet_norm_parameters *norm, const float *bias, bool live) {
     const stet_site *site = stet_site_of(node);
@@ -87,7 +87,8 @@ static const double *quantize_weights(const stet_node *node, const weighted_site
     for (int64_t c = 0; biases && c < w->channels; c++) {
         double gain, offset;
         stet_norm_fold(norm, c, &gain, &offset);
-        gains[c] = live && (!site->weights.grid.power_of_two || gain == 0) ? 1 : (float)gain;
+        gains[c] =
+            live && (!site->weights.grid.power_of_two || gain == 0) ? (gain < 0 ? -1.0F : 1.0F) : (float)gain;
         biases[c] = (offset + gain * (bias ? bias[c] : 0)) / input_scale(node);
     }
     stet_quantize_filters(node, node->inputs[STET_WEIGHTED_WEIGHT], site->weights, gains,
@@ -183,6 +184,12 @@ static void rescale_as_deployed(const stet_node *node, const weighted_site *w, c
     stet_site_publish(node, &layer);
 }
 
+// The results before they are rounded.
+static stet_reals real_results(const weighted_site *w) {
+    const stet_channel_map *y = &w->norm->map;
+    return (stet_reals){w->sums, w->rows * w->channels, .channels = w->channels, y->gain, y->offset};
+}
+
 static void forward(stet_node *node) {
     stet_context *cx = node->context;
     const stet_site *site = stet_site_of(node);
@@ -206,7 +213,7 @@ static void forward(stet_node *node) {
 
     stet_channel_map *y = &w->norm->map;
     if (watching)
-        stet_site_observe(node, range_of(sums, w->channels, units, bias),
+        stet_site_observe(node, real_results(w), range_of(sums, w->channels, units, bias),
                           range_of(sums, w->channels, y->gain, y->offset));
     y->band = stet_site_set_output(node);
     if (live)
@@ -234,6 +241,7 @@ static void output_gradient(const void *argument, int64_t first, int64_t samples
 //     dx = conv^T(d, w_code)        dweight[c] = s_x / step[c] * sum of d * (x_code - shift)
 static void backward(stet_node *node) {
     const weighted_site *w = node->plan;
+    stet_site_learn_step(node, real_results(w));
     stet_norm_sinks sinks = {.dbias = stet_gradient_sink(node->inputs[STET_WEIGHTED_BIAS])};
     if (stet_site_of(node)->norm_options) {
         sinks.dgamma = stet_gradient_sink(node->inputs[NORM_INPUTS + STET_NORM_GAMMA]);

@@ -30,7 +30,7 @@ static bool shape(stet_node *node) {
 
     node->output->shape = w->real.shape;
     node->output->dtype = STET_U8;
-    node->output->requires_gradient = w->real.requires_gradient;
+    if (!site->output || !site->output->stretch) node->output->requires_gradient = w->real.requires_gradient;
     node->saved_bytes = inner_bytes(w) + (site->output ? stet_bytes(&w->real) : 0);
     return true;
 }
@@ -75,7 +75,7 @@ static void forward_with_new_range(stet_node *node, wrapped *w, bool live) {
     if (watching || live || node->output->requires_gradient) stet_node_forward(&w->inner);
     if (watching) {
         stet_range range = stet_tensor_range(&w->real);
-        stet_site_observe(node, range, range);
+        stet_site_observe(node, stet_reals_of(&w->real), range, range);
     }
     w->band = stet_site_set_output(node);
     if (live)
@@ -97,7 +97,7 @@ static void forward_with_known_range(stet_node *node, wrapped *w, bool live) {
         run_integer_form(node, &w->inner);
     if (stet_site_is_watching(node) && stet_site_of(node)->thresholds[STET_PART_OP]) {
         stet_range range = stet_tensor_range(node->output);
-        stet_site_observe(node, range, range);
+        stet_site_observe(node, stet_reals_of(node->output), range, range);
     }
 }
 
@@ -111,7 +111,11 @@ static void forward(stet_node *node) {
 
 static void backward(stet_node *node) {
     wrapped *w = node->plan;
-    if (stet_site_of(node)->output) stet_site_clip_gradient(node, &w->real, w->band);
+    if (stet_site_of(node)->output) {
+        stet_site_learn_step(node, stet_reals_of(&w->real));
+        stet_site_clip_gradient(node, &w->real, w->band);
+    }
+    if (!w->real.requires_gradient) return;
     w->real.gradient = node->output->gradient;
     w->real.has_gradient = true;
     stet_node_backward(&w->inner);

@@ -36,7 +36,7 @@ static void a_named_layer_takes_its_own_bits(void **state) {
     const stet_int_model *model = converted(
         *state, (stet_qat){.weight_bits = 4, .activation_bits = 5, .layers = layers, .layer_count = 1});
     assert_near(weight_codes(conv_at(model, 0)).high, 7, 0);
-    assert_near(weight_codes(conv_at(model, 1)).low, -1, 0);
+    assert_near(weight_codes(conv_at(model, 1)).low, -2, 0);
     assert_int_equal(model->steps[0].layer.output.affine.high, 31);
     assert_int_equal(model->steps[1].layer.output.affine.high, 7);
     assert_int_equal(model->input.affine.high, 255);

@@ -34,6 +34,13 @@ typedef struct {
 // The grid for a finite range, with a scale of at least `least_scale`.
 stet_grid stet_grid_for(stet_range range, stet_grid_format format, float least_scale);
 
+// The real numbers that round to a code without being clipped: half a step beyond each end.
+static inline stet_range stet_grid_unclipped(stet_affine codes) {
+    stet_range range = {codes.scale * ((float)(codes.low - codes.shift) - 0.5F),
+                        codes.scale * ((float)(codes.high - codes.shift) + 0.5F)};
+    return range;
+}
+
 // Writing real numbers to this stream rounds them to the grid's codes.
 static inline stet_stream stet_grid_codes(const stet_grid *grid, void *codes, stet_dtype dtype) {
     return (stet_stream){codes, dtype, grid->affine, grid->multiplier, grid->rounding};

@@ -21,6 +21,12 @@ typedef enum {
     STET_ACTIVATIONS_DYNAMIC,   // symmetric, from each batch's own max|x|; it has no integer form
 } stet_activation_kind;
 
+typedef enum {
+    STET_STEPS_DEFAULT,  // learned below 8 bits, unless the scales are powers of two
+    STET_STEPS_OBSERVED, // ranges follow the activations, and hold every weight
+    STET_STEPS_LEARNED,  // calibration gives each step size its start, and then it is trained (LSQ)
+} stet_steps;
+
 // A step of the user's, made of ops. It is called once for each place, while the model is being recorded.
 typedef struct {
     stet_tensor *(*apply)(stet_tensor *x, void *user);
@@ -31,12 +37,15 @@ typedef struct stet_qat {
     int weight_bits, activation_bits; // 2 to 16, default 8; integer forms go up to 8
     stet_weight_kind weights;
     stet_activation_kind activations;
-    float moving_rate; // default 0.9
-    int window;        // steps, for STET_ACTIVATIONS_WINDOW; default 10,000
-    stet_ste gradient; // of the activations' quantizers
-    bool power_of_two; // every scale is a power of two, so every rescale is a bit shift
-    bool skip;         // stay float; no integer form
-    bool textbook;     // float ops with fake quantizers between them, in place of the integer kernels
+    stet_steps steps;
+    stet_calibration calibration; // of the activations' ranges, and of the start of weights' learned steps
+    float percentile;             // for STET_CALIBRATION_PERCENTILE; default 99.99
+    float moving_rate;            // default 0.9
+    int window;                   // steps, for STET_ACTIVATIONS_WINDOW; default 10,000
+    stet_ste gradient;            // of the activations' quantizers
+    bool power_of_two;            // every scale is a power of two, so every rescale is a bit shift
+    bool skip;                    // stay float; no integer form
+    bool textbook; // float ops with fake quantizers between them, in place of the integer kernels
     stet_hook weight_preprocess;                      // before the quantizer
     stet_hook activation_preprocess;                  // before the output's quantizer; no integer form
     stet_hook weight_quantizer, activation_quantizer; // in place of the quantizer; no integer form
@@ -58,6 +67,9 @@ bool stet_qat_check(const stet_model *model, stet_qat options);
 // STET_TRAIN or STET_CALIBRATE. Freeze its statistics and ranges for the last part of training (see
 // stet_model_freeze): from then on its forward pass is the deployed model.
 bool stet_qat_prepare(stet_model *model, stet_qat options);
+// The share of the float learning rate that suits fine-tuning a prepared model: the fewer bits its narrowest
+// layer has, the further the weights must move. It is 1 for a model that is not prepared.
+float stet_qat_rate_share(const stet_model *model);
 // The integer model that gives the same codes as the prepared model does in evaluation.
 stet_int_model *stet_qat_convert(stet_model *model);
 

@@ -24,6 +24,14 @@ typedef enum {
     STET_CHANNEL_ABS_MAX, // cur, for each index of `axis`
 } stet_threshold_kind;
 
+// Which part of a batch's numbers `cur` covers.
+typedef enum {
+    STET_CALIBRATION_DEFAULT,     // least error for a learned step, and else min-max
+    STET_CALIBRATION_MIN_MAX,     // all of them
+    STET_CALIBRATION_PERCENTILE,  // all but a small share at each end
+    STET_CALIBRATION_LEAST_ERROR, // the range in which rounding and clipping give the least squared error
+} stet_calibration;
+
 typedef struct {
     stet_threshold_kind kind;
     int bits;                   // 2 to 16; default 8
@@ -33,11 +41,18 @@ typedef struct {
     float rate; // default 0.9
     int window; // default 10,000
     int axis;
+    stet_calibration calibration;
+    float percentile; // above 50, up to 100; default 99.99
+    // The step is a parameter (LSQ). The range follows the batches only until an optimiser first moves it,
+    // and is frozen in evaluation whatever the kind.
+    bool learned;
+    int64_t channels; // the size of `axis`, which a learned STET_CHANNEL_ABS_MAX must know from the start
 } stet_quantizer_options;
 
 typedef struct {
     stet_quantizer_options options; // with the defaults filled in
     stet_tensor *state;             // float32 whatever the data's dtype; a model saves it
+    stet_tensor *stretch;           // the parameter of a learned step, for each channel; else NULL
     int64_t channels;               // STET_CHANNEL_ABS_MAX: the ranges of the last call
     stet_range *channel_ranges;
 } stet_quantizer;
@@ -49,7 +64,8 @@ stet_quantizer *stet_quantizer_new(stet_context *cx, stet_quantizer_options opti
 
 // Updates the threshold as the mode allows, quantizes and dequantizes.
 stet_tensor *stet_fake_quantize(stet_tensor *x, stet_quantizer *quantizer);
-// Its first half: the codes, as floats. The gradient is scaled so that the two halves make the whole.
+// Its first half: the codes, as floats. The gradient is scaled so that the two halves make the whole. A
+// learned step has no halves.
 stet_tensor *stet_fake_quantize_codes(stet_tensor *x, stet_quantizer *quantizer);
 // Its second half, with the quantizer's present thresholds: (code * s) / B.
 stet_tensor *stet_fake_dequantize(stet_tensor *codes, stet_quantizer *quantizer);
