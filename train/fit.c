@@ -1,10 +1,14 @@
-// The training loop, made of public calls alone.
+// The training loop. Its steps are made of public calls alone.
 #include <stet/fit.h>
 
+#include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 #include <stet/ops/loss.h>
 #include <stet/progress.h>
+
+#include "phase.h"
 
 enum { WARMUP_SHARE = 10, CALIBRATION_BATCHES = 32, SETTLING_BATCHES = 64 };
 
@@ -13,6 +17,7 @@ static float take_step(stet_model *model, stet_optimizer *optimizer, stet_data b
     stet_tensor *output = stet_model_run(model, batch.x);
     stet_tensor *error = loss == STET_MSE ? stet_mse(output, batch.y)
                                           : stet_smoothed_cross_entropy(output, batch.y, smoothing);
+    if (error && !isfinite(stet_at(error, 0))) stet_explain_divergence(model, batch.x, optimizer->steps + 1);
     float value = stet_minimize(optimizer, error, rate) ? stet_at(error, 0) : NAN;
     stet_drop_tape(model->context);
     return value;
@@ -20,7 +25,7 @@ static float take_step(stet_model *model, stet_optimizer *optimizer, stet_data b
 
 float stet_fit_step(stet_model *model, stet_optimizer *optimizer, stet_data batch, stet_loss loss,
                     float rate) {
-    return model ? take_step(model, optimizer, batch, loss, 0, rate) : NAN;
+    return model && optimizer ? take_step(model, optimizer, batch, loss, 0, rate) : NAN;
 }
 
 // Runs random batches forward only, so that the moving averages that `mode` names catch up.
@@ -49,99 +54,171 @@ bool stet_calibrate(stet_model *model, stet_data data, int batch_count) {
     return observe(model, data, STET_CALIBRATE, 0, batch_count > 0 ? batch_count : CALIBRATION_BATCHES);
 }
 
-// A ReLU or a quantizer turns NaN into 0, so the loss alone does not reveal a ruined model.
-static bool check_finite(const stet_model *model) {
-    for (int i = 0; i < model->graph->leaf_count; i++) {
-        stet_leaf leaf = model->graph->leaves[i];
-        if (leaf.tensor->requires_gradient && isnan(stet_tensor_range(leaf.tensor).low))
-            return stet_fail(model->context,
-                             "training diverged: '%s' is not finite. Try a lower learning rate", leaf.name);
-    }
-    return true;
-}
-
-typedef struct {
-    stet_model *model;
-    stet_recipe recipe;
-    stet_batches *batches;
-    stet_optimizer *optimizer;
-    stet_schedule schedule;
-    stet_progress progress;
-    int64_t step;
-} training;
-
 // Running statistics forget their start values only after some dozens of batches, which a short run lacks.
-static void settle_statistics(const training *run) {
-    observe(run->model, run->batches->data, STET_LIVE_STATISTICS | STET_LIVE_RANGES, run->recipe.batch,
-            SETTLING_BATCHES - run->step);
+static void settle_statistics(const stet_phase *phase) {
+    observe(phase->model, phase->data, STET_LIVE_STATISTICS | STET_LIVE_RANGES, phase->recipe.batch,
+            SETTLING_BATCHES - phase->step);
 }
 
 // What a prepared model freezes, it freezes for the steps that remain, so that the weights adapt to it.
-static void freeze_when_due(const training *run) {
-    stet_model *model = run->model;
-    if (run->step == stet_groups_of(run->schedule.steps, 2)) {
-        settle_statistics(run);
+static void freeze_when_due(const stet_phase *phase) {
+    stet_model *model = phase->model;
+    if (phase->step == stet_groups_of(phase->schedule.steps, 2)) {
+        settle_statistics(phase);
         stet_model_freeze(model, model->graph->frozen | STET_LIVE_STATISTICS);
     }
-    if (run->step == stet_groups_of(3 * run->schedule.steps, 4))
+    if (phase->step == stet_groups_of(3 * phase->schedule.steps, 4))
         stet_model_freeze(model, model->graph->frozen | STET_LIVE_RANGES);
 }
 
-static stet_epoch run_epoch(training *run, int number) {
-    stet_epoch epoch = {.epoch = number};
-    double start = stet_seconds(), samples = 0;
-    while (stet_batches_next(run->batches)) {
-        stet_data batch = {run->batches->x, run->batches->y};
-        double size = (double)stet_data_count(batch);
-        epoch.rate = stet_rate_at(run->schedule, run->step++);
-        epoch.loss += size * take_step(run->model, run->optimizer, batch, run->recipe.loss,
-                                       run->recipe.label_smoothing, epoch.rate);
-        samples += size;
-        if (run->model->quantization) freeze_when_due(run);
-        if (run->recipe.progress)
-            stet_progress_show(&run->progress, run->step, "epoch %d/%d  loss %.4f", number,
-                               run->recipe.epochs, epoch.loss / samples);
-    }
-    if (run->recipe.progress) stet_progress_clear(&run->progress);
-    if (!run->model->quantization && run->step == run->schedule.steps) settle_statistics(run);
-    check_finite(run->model);
-    epoch.loss /= samples;
-    epoch.seconds = stet_seconds() - start;
-    return epoch;
+static void train_on_next_batch(stet_phase *phase, stet_progress *progress) {
+    const stet_recipe *recipe = &phase->recipe;
+    double start = stet_seconds();
+    int epoch = (int)(phase->step / phase->batches->count);
+    if (!phase->batches->next) phase->pass_random = phase->model->context->random;
+    if (!stet_batches_next(phase->batches)) return;
+    stet_data batch = {phase->batches->x, phase->batches->y};
+    float rate = stet_rate_at(phase->schedule, phase->step++);
+    float loss =
+        take_step(phase->model, phase->optimizer, batch, recipe->loss, recipe->label_smoothing, rate);
+    if (phase->model->quantization) freeze_when_due(phase);
+
+    stet_epoch_row *row = &phase->epochs[epoch];
+    phase->samples += stet_data_count(batch);
+    row->loss += (double)stet_data_count(batch) * loss;
+    row->rate = rate;
+    row->seconds += stet_seconds() - start;
+    if (recipe->progress)
+        stet_progress_show(progress, phase->step, "epoch %d/%d  loss %.4f", epoch + 1, recipe->epochs,
+                           row->loss / (double)phase->samples);
 }
 
-static float default_rate(const stet_model *model, stet_method method) {
+static stet_score score_on(const stet_phase *phase, stet_data data) {
+    if (!stet_data_count(data)) return (stet_score){NAN, NAN};
+    stet_score score = stet_evaluate(phase->model, data, phase->recipe.loss);
+    if (!isfinite(score.loss))
+        stet_fail(phase->model->context,
+                  "training diverged by step %" PRId64
+                  ": on held-out data, the output of layer '%s' gives a loss that is "
+                  "not finite. Try a lower learning rate",
+                  phase->step, phase->model->graph->output->producer->name);
+    return score;
+}
+
+// By accuracy, and then by loss. Under STET_MSE the accuracies are NaN, and so neither is greater.
+static bool is_best_so_far(const stet_phase *phase, const stet_epoch_row *row) {
+    for (const stet_epoch_row *earlier = row; earlier-- > phase->epochs;)
+        if (earlier->best != 0)
+            return row->validation.accuracy > earlier->validation.accuracy ||
+                   (!(row->validation.accuracy < earlier->validation.accuracy) &&
+                    row->validation.loss < earlier->validation.loss);
+    return true;
+}
+
+static void copy_leaves(const stet_phase *phase, bool to_best) {
+    const stet_graph *graph = phase->model->graph;
+    for (int i = 0; i < graph->leaf_count; i++) {
+        const stet_tensor *leaf = graph->leaves[i].tensor;
+        memcpy(to_best ? phase->best[i] : leaf->data, to_best ? leaf->data : phase->best[i],
+               stet_bytes(leaf));
+    }
+}
+
+static void end_epoch(stet_phase *phase) {
+    const stet_recipe *recipe = &phase->recipe;
+    int number = (int)(phase->step / phase->batches->count);
+    bool last = number == recipe->epochs;
+    stet_batches_next(phase->batches); // which ends the pass
+    if (last && !phase->model->quantization) settle_statistics(phase);
+    stet_check_finite(phase->model, phase->step);
+
+    stet_epoch_row *row = &phase->epochs[number - 1];
+    row->loss /= (double)phase->samples;
+    phase->samples = 0;
+    row->validation = score_on(phase, recipe->validation);
+    row->test = score_on(phase, recipe->test);
+    if (stet_failed(phase->model->context)) return;
+    row->best = !phase->best || is_best_so_far(phase, row);
+    if (phase->best && row->best != 0) copy_leaves(phase, true);
+
+    bool stopped = recipe->after_epoch && !recipe->after_epoch(stet_phase_epoch(phase, number), recipe->user);
+    phase->finished = last || stopped;
+    if (phase->finished && row->best == 0) copy_leaves(phase, false);
+    stet_phase_save(phase);
+}
+
+static void interrupt(stet_phase *phase) {
+    if (stet_check_finite(phase->model, phase->step)) stet_phase_save(phase);
+    stet_fail(phase->model->context, "training was interrupted after step %" PRId64 " of %" PRId64,
+              phase->step, phase->schedule.steps);
+}
+
+static void train(stet_phase *phase) {
+    const stet_recipe *recipe = &phase->recipe;
+    stet_context *cx = phase->model->context;
+    if (!phase->finished && phase->step == phase->schedule.steps) { // there are no epochs
+        phase->finished = true;
+        stet_phase_save(phase);
+    }
+    stet_progress progress = stet_progress_start(phase->schedule.steps);
+    progress.first = phase->step;
+    while (!phase->finished && !stet_failed(cx)) {
+        if (recipe->stop && *recipe->stop)
+            interrupt(phase);
+        else
+            train_on_next_batch(phase, &progress);
+        bool epoch_is_over = phase->step % phase->batches->count == 0;
+        if (recipe->progress && (epoch_is_over || stet_failed(cx))) stet_progress_clear(&progress);
+        if (epoch_is_over && !stet_failed(cx)) end_epoch(phase);
+    }
+}
+
+float stet_default_rate(const stet_model *model, stet_method method) {
     return STET_DEFAULT_RATE * (method == STET_SGD ? 10.0F : 1) *
-           (model->quantization ? STET_QAT_RATE_SHARE : 1);
+           (model && model->quantization ? STET_QAT_RATE_SHARE : 1);
+}
+
+static bool set_up(stet_phase *phase) {
+    stet_model *model = phase->model;
+    stet_recipe *recipe = &phase->recipe;
+    stet_batching batching = {recipe->batch, stet_model_input_shape(model), stet_model_output_shape(model),
+                              recipe->loss, true};
+    if (stet_data_count(recipe->validation)) stet_batches_free(stet_batches_of(recipe->validation, batching));
+    if (stet_data_count(recipe->test)) stet_batches_free(stet_batches_of(recipe->test, batching));
+    phase->batches = stet_batches_of(phase->data, batching);
+    if (!phase->batches) return false;
+
+    if (recipe->rate == 0) recipe->rate = stet_default_rate(model, recipe->optimizer.method);
+    int64_t steps = recipe->epochs * phase->batches->count;
+    phase->schedule =
+        (stet_schedule){.peak = recipe->rate, .warmup_steps = steps / WARMUP_SHARE, .steps = steps};
+    if (steps) phase->optimizer = stet_optimizer_for(model, recipe->optimizer);
+    phase->epochs = stet_arena_alloc(&phase->arena, (size_t)recipe->epochs * sizeof *phase->epochs);
+    if (stet_data_count(recipe->validation))
+        phase->best =
+            (void **)stet_arena_alloc(&phase->arena, (size_t)model->graph->leaf_count * sizeof(void *));
+    for (int i = 0; phase->best && i < model->graph->leaf_count; i++)
+        phase->best[i] = stet_arena_alloc(&phase->arena, stet_bytes(model->graph->leaves[i].tensor));
+    return !stet_failed(model->context);
 }
 
 bool stet_fit(stet_model *model, stet_data data, stet_recipe recipe) {
     if (!model) return false;
     stet_context *cx = model->context;
     if (recipe.epochs < 0) return stet_fail(cx, "training cannot take %d epochs", recipe.epochs);
-    if (!data.x) return stet_fail(cx, "there is no data to train on");
-    training run = {.model = model, .recipe = recipe};
-    run.batches = stet_batches_of(data, (stet_batching){recipe.batch, stet_model_input_shape(model),
-                                                        stet_model_output_shape(model), recipe.loss, true});
-    if (!run.batches) return false;
-    run.optimizer = stet_optimizer_for(model, recipe.optimizer);
-    int64_t steps = recipe.epochs * run.batches->count;
-    run.schedule =
-        (stet_schedule){.peak = recipe.rate != 0 ? recipe.rate : default_rate(model, recipe.optimizer.method),
-                        .warmup_steps = steps / WARMUP_SHARE,
-                        .steps = steps};
-    run.progress = stet_progress_start(steps);
-
+    if (!stet_data_count(data)) return stet_fail(cx, "there is no data to train on");
+    stet_phase phase = {.model = model, .recipe = recipe, .data = data, .arena = {.context = cx}};
     stet_mode frozen = model->graph->frozen, mode = stet_set_mode(cx, STET_TRAIN);
     bool gradients = stet_set_gradients(cx, true);
-    for (int number = 1; number <= recipe.epochs; number++) {
-        stet_epoch epoch = run_epoch(&run, number);
-        if (stet_failed(cx) || (recipe.after_epoch && !recipe.after_epoch(epoch, recipe.user))) break;
+    if (set_up(&phase)) {
+        stet_phase_resume(&phase);
+        train(&phase);
     }
     stet_set_gradients(cx, gradients);
     stet_set_mode(cx, mode);
     stet_model_freeze(model, frozen);
-    stet_optimizer_free(run.optimizer);
-    stet_batches_free(run.batches);
+    stet_optimizer_free(phase.optimizer);
+    stet_batches_free(phase.batches);
+    stet_arena_free(&phase.arena);
     return !stet_failed(cx);
 }

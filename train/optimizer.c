@@ -8,14 +8,6 @@
 
 enum { LINE = STET_ALIGNMENT / sizeof(float), LEAST_LINES = 128, MOST_SHARES = 16, MOST_BAD_STEPS = 100 };
 
-// A parameter, and its place in the flat arrays.
-struct stet_optimizer_slot {
-    stet_tensor *tensor;
-    int64_t first, count;
-    double beta1_power, beta2_power; // beta^t, where t counts the steps that moved this tensor
-    stet_update update;
-};
-
 static float or_default(float value, float fallback) {
     return value == STET_NONE ? 0 : value == 0 ? fallback : value;
 }
@@ -44,7 +36,7 @@ static void add(stet_optimizer *optimizer, stet_tensor *tensor) {
     for (int i = 0; i < optimizer->slot_count; i++)
         if (optimizer->slots[i].tensor == tensor) return;
     optimizer->slots[optimizer->slot_count++] =
-        (struct stet_optimizer_slot){tensor, optimizer->size, stet_count(tensor), 1, 1};
+        (stet_optimizer_slot){tensor, optimizer->size, stet_count(tensor)};
     optimizer->size += stet_round_up(stet_count(tensor), LINE);
 }
 
@@ -84,24 +76,46 @@ static int64_t share_count(int64_t elements) {
     return stet_share_count(elements / LINE, LEAST_LINES, MOST_SHARES);
 }
 
+typedef struct {
+    const stet_optimizer *optimizer;
+    stet_update update; // but for what depends on the tensor
+} update_job;
+
+// By squaring, which unlike pow() gives the same bits under every C library.
+static double power(double base, int64_t exponent) {
+    double result = 1;
+    for (; exponent > 0 && base > 1e-30; exponent >>= 1, base *= base)
+        if (exponent & 1) result *= base;
+    return exponent > 0 ? 0 : result;
+}
+
+static stet_update update_for(const stet_optimizer_slot *slot, stet_update update) {
+    if (slot->tensor->shape.rank <= 1) update.decay = 0;
+    update.moment_gain = (float)(1 / (1 - power(update.momentum, slot->updates)));
+    update.deviation_gain = (float)(1 / sqrt(1 - power(update.beta2, slot->updates)));
+    return update;
+}
+
 // Every tensor is shared out, as the layers share it, so that a weight stays with one core.
 static void update_share(void *argument, int64_t task, void *scratch) {
     (void)scratch;
-    const stet_optimizer *optimizer = argument;
+    const update_job *job = argument;
+    const stet_optimizer *optimizer = job->optimizer;
     const stet_update_kernels *kernels = stet_update_kernels_for(optimizer->context->isa);
     int64_t tasks = share_count(optimizer->size);
     for (int i = 0; i < optimizer->slot_count; i++) {
-        const struct stet_optimizer_slot *slot = &optimizer->slots[i];
+        const stet_optimizer_slot *slot = &optimizer->slots[i];
         stet_span share = stet_share_for_task(slot->count, LINE, share_count(slot->count), tasks, task);
         int64_t first = slot->first + share.first, count = share.end - share.first;
         if (count <= 0 || !slot->tensor->has_gradient) continue;
         float *weight = (float *)slot->tensor->data + share.first;
         const float *gradient = (float *)slot->tensor->gradient->data + share.first;
+        stet_update update = update_for(slot, job->update);
         if (optimizer->squares)
-            kernels->adamw(slot->update, weight, gradient, optimizer->moment + first,
-                           optimizer->squares + first, count);
+            kernels->adamw(update, weight, gradient, optimizer->moment + first, optimizer->squares + first,
+                           count);
         else
-            kernels->sgd(slot->update, weight, gradient, optimizer->moment + first, count);
+            kernels->sgd(update, weight, gradient, optimizer->moment + first, count);
     }
 }
 
@@ -125,22 +139,11 @@ static bool step(stet_optimizer *optimizer, float rate, float unscale) {
     if (stet_failed(cx)) return false;
     stet_optimizer_options options = optimizer->options;
     if (options.clip_norm > 0) unscale = (float)fmin(unscale, options.clip_norm / gradient_length(optimizer));
-    for (int i = 0; i < optimizer->slot_count; i++) {
-        struct stet_optimizer_slot *slot = &optimizer->slots[i];
-        if (!slot->tensor->has_gradient) continue;
-        slot->beta1_power *= options.momentum;
-        slot->beta2_power *= options.beta2;
-        slot->update = (stet_update){.unscale = unscale,
-                                     .rate = rate,
-                                     .decay = slot->tensor->shape.rank > 1 ? options.weight_decay : 0,
-                                     .momentum = options.momentum,
-                                     .beta2 = options.beta2,
-                                     .epsilon = options.epsilon,
-                                     .moment_gain = (float)(1 / (1 - slot->beta1_power)),
-                                     .deviation_gain = (float)(1 / sqrt(1 - slot->beta2_power))};
-    }
-    stet_parallel(cx,
-                  (stet_job){share_count(optimizer->size), 4 * optimizer->size, 0, update_share, optimizer});
+    for (int i = 0; i < optimizer->slot_count; i++)
+        optimizer->slots[i].updates += optimizer->slots[i].tensor->has_gradient;
+    update_job job = {
+        optimizer, {unscale, rate, options.weight_decay, options.momentum, options.beta2, options.epsilon}};
+    stet_parallel(cx, (stet_job){share_count(optimizer->size), 4 * optimizer->size, 0, update_share, &job});
     clear_gradients(optimizer);
     return !stet_failed(cx);
 }
@@ -167,6 +170,7 @@ bool stet_minimize(stet_optimizer *optimizer, stet_tensor *loss, float rate) {
     if (!isfinite(stet_at(loss, 0)))
         return stet_fail(loss->context, "training diverged: the loss is %s. Try a lower learning rate",
                          isnan(stet_at(loss, 0)) ? "not a number" : "infinite");
+    optimizer->steps++;
     if (loss->producer && loss->producer->precision == STET_F16 && stet_count(loss) == 1)
         return minimize_scaled(optimizer, loss, rate);
     return stet_backward(loss) && step(optimizer, rate, 1);

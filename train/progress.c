@@ -15,15 +15,19 @@ double stet_seconds(void) {
 
 stet_progress stet_progress_start(int64_t steps) {
     double now = stet_seconds();
-    return (stet_progress){steps, now, now, isatty(STDERR_FILENO)};
+    return (stet_progress){steps, 0, now, now, isatty(STDERR_FILENO)};
 }
 
 void stet_progress_show(stet_progress *progress, int64_t done, const char *format, ...) {
     double now = stet_seconds();
-    if (done < 1 || done > progress->steps || now - progress->shown < (progress->terminal ? 0.1 : 10)) return;
+    if (done <= progress->first || done > progress->steps ||
+        now - progress->shown < (progress->terminal ? 0.1 : 10))
+        return;
     progress->shown = now;
     double share = (double)done / (double)progress->steps;
-    long left = (long)((now - progress->start) * (1 - share) / share + 0.5);
+    long left =
+        (long)((now - progress->start) * (double)(progress->steps - done) / (double)(done - progress->first) +
+               0.5);
     char note[64], bar[BAR_WIDTH + sizeof "\r[] "] = "";
     va_list arguments;
     va_start(arguments, format);

@@ -2,6 +2,9 @@
 #ifndef STET_FIT_H
 #define STET_FIT_H
 
+#include <signal.h>
+
+#include <stet/checkpoint.h>
 #include <stet/data.h>
 #include <stet/optimizer.h>
 #include <stet/runtime.h>
@@ -12,12 +15,20 @@ STET_BEGIN_DECLARATIONS
 #define STET_DEFAULT_RATE 3e-3F
 #define STET_QAT_RATE_SHARE 0.05F
 
+// Both are NaN after an error, and the accuracy is NaN under STET_MSE.
+typedef struct {
+    double loss, accuracy;
+} stet_score;
+
 // What an epoch came to.
 typedef struct {
-    int epoch;   // from 1
-    double loss; // the mean over its samples
-    float rate;  // of its last step
-    double seconds;
+    int epoch;                   // from 1
+    double loss;                 // the mean over its samples
+    float rate;                  // of its last step
+    double seconds;              // of its steps
+    stet_score validation, test; // NaN where the recipe has no such data
+    bool best;                   // so far, by validation; without that, each epoch is
+    bool replayed;               // it ran before the run was resumed
 } stet_epoch;
 
 typedef struct {
@@ -27,7 +38,11 @@ typedef struct {
     stet_loss loss;
     float label_smoothing; // see stet_smoothed_cross_entropy
     stet_optimizer_options optimizer;
-    bool progress;                                     // show a progress bar on standard error
+    stet_data validation;              // the model ends as it was after the epoch that scored best on this
+    stet_data test;                    // scored after each epoch, for the record alone
+    stet_checkpoint *checkpoint;       // written after each epoch, and on a stop
+    const volatile sig_atomic_t *stop; // once this is not 0, training saves its checkpoint and fails
+    bool progress;                     // show a progress bar on standard error
     bool (*after_epoch)(stet_epoch epoch, void *user); // returning false ends the training early
     void *user;
 } stet_recipe;
@@ -36,16 +51,13 @@ typedef struct {
 // prepared model learns its ranges from the first step on; its batch norms freeze half-way, and its ranges
 // for the last quarter. A loss or a parameter that stops being finite is an error.
 bool stet_fit(stet_model *model, stet_data data, stet_recipe recipe);
+// The rate that a recipe gets if it has none.
+float stet_default_rate(const stet_model *model, stet_method method);
 // One step of stet_fit: forward, loss, backward and update. Returns the loss, or NaN after an error.
 float stet_fit_step(stet_model *model, stet_optimizer *optimizer, stet_data batch, stet_loss loss,
                     float rate);
 // Sets a prepared model's ranges from this many random batches (default 32), and changes nothing else.
 bool stet_calibrate(stet_model *model, stet_data data, int batch_count);
-
-// Both are NaN after an error, and the accuracy is NaN under STET_MSE.
-typedef struct {
-    double loss, accuracy;
-} stet_score;
 
 // Scores a float or a prepared model in STET_EVALUATE and float32. It changes nothing.
 stet_score stet_evaluate(stet_model *model, stet_data data, stet_loss loss);

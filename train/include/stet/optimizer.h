@@ -24,11 +24,19 @@ typedef struct {
     float clip_norm;    // a longer gradient, taken over all parameters, is scaled to this length; 0: no limit
 } stet_optimizer_options;
 
+// A parameter, and its place in the flat arrays.
+typedef struct {
+    stet_tensor *tensor;
+    int64_t first, count;
+    int64_t updates; // the steps that have moved it
+} stet_optimizer_slot;
+
 typedef struct {
     stet_context *context;
     stet_optimizer_options options; // with the defaults filled in
     stet_loss_scale loss_scale;     // used under float16
-    struct stet_optimizer_slot *slots;
+    int64_t steps;                  // calls of stet_minimize with a finite loss
+    stet_optimizer_slot *slots;
     int slot_count;
     int64_t size;            // of each of the two arrays below
     float *moment, *squares; // m and v

@@ -10,8 +10,8 @@
 STET_BEGIN_DECLARATIONS
 
 typedef struct {
-    int64_t steps;
-    double start, shown; // times
+    int64_t steps, first; // in all, and done before the start
+    double start, shown;  // times
     bool terminal;
 } stet_progress;
 

@@ -2,6 +2,7 @@
 #ifndef STET_STET_H
 #define STET_STET_H
 
+#include <stet/checkpoint.h>
 #include <stet/files.h>
 #include <stet/fit.h>
 #include <stet/networks.h>
