@@ -32,14 +32,11 @@ const char *stet_reshape_lower(const stet_node *node, stet_int_layer *layer, ste
 }
 
 stet_shape stet_shape_splice(stet_shape shape, int first, int end, stet_shape middle) {
-    stet_shape result = shape;
-    result.rank = shape.rank - (end - first) + middle.rank;
-    for (int axis = first; axis < STET_MAX_RANK; axis++) {
-        int past_middle = axis - first - middle.rank;
-        result.dims[axis] = axis >= result.rank ? 0
-                            : past_middle < 0   ? middle.dims[axis - first]
-                                                : shape.dims[end + past_middle];
-    }
+    stet_shape result = {shape.rank - (end - first) + middle.rank};
+    int64_t *next = result.dims, *full = result.dims + STET_MAX_RANK;
+    for (int axis = 0; axis < first; axis++) *next++ = shape.dims[axis];
+    for (int axis = 0; axis < middle.rank && next < full; axis++) *next++ = middle.dims[axis];
+    for (int axis = end; axis < shape.rank && next < full; axis++) *next++ = shape.dims[axis];
     return result;
 }
 

@@ -8,13 +8,34 @@
 
 #include "core/allocation.h"
 #include "core/cpu.h"
+#include "kernels/dispatch.h"
 
 const char *stet_isa_name(stet_isa isa) {
-    static const char *const names[STET_ISA_COUNT] = {"best", "scalar", "avx2", "avxvnni", "avx512"};
+    static const char *const names[STET_ISA_COUNT] = {"best", "scalar", "avx2", "avxvnni", "avx512", "neon"};
     return (unsigned)isa < STET_ISA_COUNT ? names[isa] : "unknown";
 }
 
-bool stet_isa_available(stet_isa isa) { return isa == STET_ISA_SCALAR || stet_cpu_runs(isa); }
+static bool is_built(stet_isa isa) {
+    STET_IF_AVX2(if (isa == STET_ISA_AVX2) return true;)
+    STET_IF_AVXVNNI(if (isa == STET_ISA_AVXVNNI) return true;)
+    STET_IF_AVX512(if (isa == STET_ISA_AVX512) return true;)
+    STET_IF_NEON(if (isa == STET_ISA_NEON) return true;)
+    return isa == STET_ISA_SCALAR;
+}
+
+bool stet_isa_available(stet_isa isa) {
+    return isa == STET_ISA_SCALAR || (is_built(isa) && stet_cpu_runs(isa));
+}
+
+static void refuse_isa(stet_context *cx, const char *name) {
+    char choices[64] = "";
+    int length = 0;
+    for (stet_isa isa = STET_ISA_SCALAR; isa < STET_ISA_COUNT; isa++)
+        if (stet_isa_available(isa))
+            length += snprintf(choices + length, sizeof choices - (size_t)length, "%s%s", length ? ", " : "",
+                               stet_isa_name(isa));
+    stet_fail(cx, "STET_ISA: no '%s' kernels run on this CPU in this build (these do: %s)", name, choices);
+}
 
 static void choose_isa(stet_context *cx, stet_isa asked) {
     const char *name = asked == STET_ISA_BEST ? getenv("STET_ISA") : stet_isa_name(asked);
@@ -25,8 +46,7 @@ static void choose_isa(stet_context *cx, stet_isa asked) {
         cx->isa = isa;
         return;
     }
-    stet_fail(cx, "STET_ISA: no '%s' kernels run on this CPU (the sets are scalar, avx2, avxvnni and avx512)",
-              name);
+    refuse_isa(cx, name);
 }
 
 stet_context *stet_open(stet_options options) {

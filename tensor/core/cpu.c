@@ -1,6 +1,6 @@
 #include "core/cpu.h"
 
-#ifdef STET_X86
+#if defined __x86_64__
 #include <cpuid.h>
 
 // Older compilers have no name for this feature: it is leaf 7, subleaf 1, EAX bit 4.
@@ -18,6 +18,21 @@ bool stet_cpu_runs(stet_isa isa) {
 }
 
 bool stet_cpu_has_bf16_dot(void) { return __builtin_cpu_supports("avx512bf16"); }
+bool stet_cpu_has_neon_dot(void) { return false; }
+
+#elif defined __aarch64__
+
+bool stet_cpu_runs(stet_isa isa) { return isa == STET_ISA_NEON; }
+bool stet_cpu_has_bf16_dot(void) { return false; }
+
+#if defined __ARM_FEATURE_DOTPROD // the compiler's baseline has it, as on Apple's computers
+bool stet_cpu_has_neon_dot(void) { return true; }
+#elif defined __linux__
+#include <sys/auxv.h>
+bool stet_cpu_has_neon_dot(void) { return getauxval(AT_HWCAP) & HWCAP_ASIMDDP; }
+#else
+bool stet_cpu_has_neon_dot(void) { return false; }
+#endif
 
 #else
 
@@ -27,5 +42,6 @@ bool stet_cpu_runs(stet_isa isa) {
 }
 
 bool stet_cpu_has_bf16_dot(void) { return false; }
+bool stet_cpu_has_neon_dot(void) { return false; }
 
 #endif

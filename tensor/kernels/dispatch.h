@@ -9,23 +9,43 @@
 
 #include <stet/context.h>
 
-// In the family's header: declares its tables, and `family_for(isa)`, which picks one.
-#ifdef STET_X86
-#define STET_DECLARE_KERNELS(family)                                                       \
-    extern const family family##_scalar, family##_avx2, family##_avxvnni, family##_avx512; \
-    static inline const family *family##_for(stet_isa isa) {                               \
-        if (isa == STET_ISA_AVX512) return &family##_avx512;                               \
-        if (isa == STET_ISA_AVXVNNI) return &family##_avxvnni;                             \
-        return isa == STET_ISA_AVX2 ? &family##_avx2 : &family##_scalar;                   \
-    }
+#include "core/cpu.h"
+
+// The build defines STET_HAS_AVX2 and so on for the sets that it compiles.
+#ifdef STET_HAS_AVX2
+#define STET_IF_AVX2(...) __VA_ARGS__
 #else
-#define STET_DECLARE_KERNELS(family)                         \
-    extern const family family##_scalar;                     \
-    static inline const family *family##_for(stet_isa isa) { \
-        (void)isa;                                           \
-        return &family##_scalar;                             \
-    }
+#define STET_IF_AVX2(...)
 #endif
+#ifdef STET_HAS_AVXVNNI
+#define STET_IF_AVXVNNI(...) __VA_ARGS__
+#else
+#define STET_IF_AVXVNNI(...)
+#endif
+#ifdef STET_HAS_AVX512
+#define STET_IF_AVX512(...) __VA_ARGS__
+#else
+#define STET_IF_AVX512(...)
+#endif
+#ifdef STET_HAS_NEON
+#define STET_IF_NEON(...) __VA_ARGS__
+#else
+#define STET_IF_NEON(...)
+#endif
+
+// In the family's header: declares its tables, and `family_for(isa)`, which picks one.
+#define STET_DECLARE_KERNELS(family)                                                                      \
+    extern const family family##_scalar, family##_avx2, family##_avxvnni, family##_avx512, family##_neon, \
+        family##_neondot;                                                                                 \
+    static inline const family *family##_for(stet_isa isa) {                                              \
+        STET_IF_AVX2(if (isa == STET_ISA_AVX2) return &family##_avx2;)                                    \
+        STET_IF_AVXVNNI(if (isa == STET_ISA_AVXVNNI) return &family##_avxvnni;)                           \
+        STET_IF_AVX512(if (isa == STET_ISA_AVX512) return &family##_avx512;)                              \
+        STET_IF_NEON(if (isa == STET_ISA_NEON) return stet_cpu_has_neon_dot() ? &family##_neondot         \
+                                                                              : &family##_neon;)          \
+        (void)isa;                                                                                        \
+        return &family##_scalar;                                                                          \
+    }
 
 #ifndef STET_ISA_SUFFIX
 #define STET_ISA_SUFFIX _scalar

@@ -7,7 +7,7 @@
 
 #include "kernels/dispatch.h"
 
-enum { LANES = 8, HAS_BF16_DOT = 0 };
+enum { LANES = 8, HAS_BF16_DOT = 0, BYTE_DOT_OFFSET = 0 };
 enum { TILE_ROWS_1 = 10, TILE_ROWS_2 = 6, TILE_ROWS_4 = 0 };
 
 typedef float vf __attribute__((vector_size(32)));
@@ -95,13 +95,6 @@ STET_INLINE void vi_zip(vi a, vi b, vi zipped[2]) {
     zipped[1] = (vi)_mm256_permute2x128_si256(low, high, 0x31);
 }
 
-// A function that this set lacks is never called: its HAS_ constant keeps it out of the kernel tables.
-#define STET_ABSENT(...)     \
-    {                        \
-        (void)(__VA_ARGS__); \
-        __builtin_trap();    \
-    }
-
 #ifdef __AVXVNNI__
 enum { HAS_BYTE_DOT = 1 };
 STET_INLINE vi dot_i16(vi sum, vi a, vi b) {
@@ -116,9 +109,9 @@ enum { HAS_BYTE_DOT = 0 };
 STET_INLINE vi dot_i16(vi sum, vi a, vi b) {
     return (vi)_mm256_add_epi32((__m256i)sum, _mm256_madd_epi16((__m256i)a, (__m256i)b));
 }
-STET_INLINE vi dot_bytes(vi sum, vi a, vi b) STET_ABSENT(sum + a + b)
+STET_INLINE vi dot_bytes(vi sum, vi a, vi b) { return STET_ABSENT(sum + a + b); }
 #endif
-STET_INLINE vi dot_bf16(vi sum, vi a, vi b) STET_ABSENT(sum + a + b) STET_INLINE vi
-    vi_pair_bf16(vf even, vf odd) STET_ABSENT(even + odd)
+STET_INLINE vi dot_bf16(vi sum, vi a, vi b) { return STET_ABSENT(sum + a + b); }
+STET_INLINE vi vi_pair_bf16(vf even, vf odd) { return STET_ABSENT(even + odd); }
 
 #endif

@@ -7,6 +7,8 @@
 #include "kernels/dispatch.h"
 
 enum { LANES = 16, HAS_BYTE_DOT = 1, HAS_BF16_DOT = 1 };
+// dot_bytes counts each uint8 from this value: it multiplies by (a - BYTE_DOT_OFFSET).
+enum { BYTE_DOT_OFFSET = 0 };
 // Rows of a product's tile that is 1, 2 or 4 vectors wide; 0 where there is no such tile.
 enum { TILE_ROWS_1 = 10, TILE_ROWS_2 = 8, TILE_ROWS_4 = 6 };
 

@@ -9,7 +9,12 @@
 
 #include "kernels/dispatch.h"
 
-#ifdef __AVX512F__
+// A function that a set lacks is never called: its HAS_ constant keeps it out of the kernel tables.
+#define STET_ABSENT(...) ((void)(__VA_ARGS__), __builtin_trap(), vi_all(0))
+
+#if defined __aarch64__
+#include "vector/neon.h"
+#elif defined __AVX512F__
 #include "vector/avx512.h"
 #else
 #include "vector/avx2.h"

@@ -9,7 +9,10 @@ typedef int64_t vl __attribute__((vector_size(sizeof(vi))));
 typedef uint64_t vul __attribute__((vector_size(sizeof(vi))));
 
 // The full products of the even lanes, and the even lanes of one vector among the odd lanes of another.
-#ifdef __AVX512F__
+#if defined __aarch64__
+STET_INLINE vl vl_multiply(vi a, vi b) { return vmull_s32(vmovn_s64((vl)a), vmovn_s64((vl)b)); }
+STET_INLINE vi vi_alternate(vul even, vul odd) { return vbslq_s32((vu){~0U, 0, ~0U, 0}, (vi)even, (vi)odd); }
+#elif defined __AVX512F__
 STET_INLINE vl vl_multiply(vi a, vi b) { return (vl)_mm512_mul_epi32((__m512i)a, (__m512i)b); }
 STET_INLINE vi vi_alternate(vul even, vul odd) {
     return (vi)_mm512_mask_blend_epi32(0xaaaa, (__m512i)even, (__m512i)odd);

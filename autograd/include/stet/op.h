@@ -102,9 +102,18 @@ typedef struct stet_op {
 
 // Runs the op and records it. Returns NULL if inputs[0] is NULL or the context has failed.
 stet_tensor *stet_apply(const stet_op *op, stet_tensor *const *inputs, int input_count, const void *options);
+#ifdef __cplusplus
+extern "C++" template <typename... Tensors>
+stet_tensor *stet_apply_to(const stet_op *op, const void *options, Tensors... tensors) {
+    stet_tensor *const inputs[] = {tensors...};
+    return stet_apply(op, inputs, static_cast<int>(sizeof...(tensors)), options);
+}
+#define STET_APPLY(op, options, ...) stet_apply_to(op, options, __VA_ARGS__)
+#else
 #define STET_APPLY(op, options, ...)               \
     stet_apply(op, (stet_tensor *[]){__VA_ARGS__}, \
                (int)(sizeof((stet_tensor *[]){__VA_ARGS__}) / sizeof(stet_tensor *)), options)
+#endif
 
 // Fails the context with the op's name, its inputs' shapes and the cause. Returns false. Safe in any task.
 bool stet_reject(const stet_node *node, const char *format, ...) __attribute__((format(printf, 2, 3)));

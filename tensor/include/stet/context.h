@@ -20,6 +20,7 @@ typedef enum {
     STET_ISA_AVX2,
     STET_ISA_AVXVNNI,
     STET_ISA_AVX512,
+    STET_ISA_NEON,
     STET_ISA_COUNT
 } stet_isa;
 
@@ -55,7 +56,7 @@ void stet_clear_error(stet_context *cx);
 // Records an error unless there is one already. Returns false. Safe to call from any task.
 bool stet_fail(stet_context *cx, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
-// "scalar", "avx2", "avxvnni" or "avx512".
+// "scalar", "avx2", "avxvnni", "avx512" or "neon".
 const char *stet_isa_name(stet_isa isa);
 // Whether this CPU and this build can run the kernel set.
 bool stet_isa_available(stet_isa isa);

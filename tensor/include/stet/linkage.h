@@ -1,5 +1,5 @@
 // Every public header puts its declarations between these two. They give them C linkage under C++, and mark
-// them as the names that a shared library exports.
+// them as the names that the libraries export.
 #ifndef STET_LINKAGE_H
 #define STET_LINKAGE_H
 

@@ -18,8 +18,16 @@ typedef struct {
     int64_t dims[STET_MAX_RANK];
 } stet_shape;
 
+// STET_SHAPE(64, 28, 28, 1)
+#ifdef __cplusplus
+extern "C++" template <typename... Sizes> constexpr stet_shape stet_shape_of(Sizes... sizes) {
+    return {static_cast<int>(sizeof...(sizes)), {static_cast<int64_t>(sizes)...}};
+}
+#define STET_SHAPE(...) stet_shape_of(__VA_ARGS__)
+#else
 #define STET_SHAPE(...) \
     ((stet_shape){(int)(sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t)), {__VA_ARGS__}})
+#endif
 
 // Whether the rank and the element count are within the limits, and every size is at least 1.
 bool stet_shape_valid(stet_shape shape);
