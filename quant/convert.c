@@ -1,8 +1,5 @@
 // Conversion computes nothing of its own. It runs the prepared model once in evaluation, and keeps a copy of
 // the integer layer that each site ran. So the file cannot round in any other way than training did.
-#include <string.h>
-
-#include "observer.h"
 #include "quantization.h"
 #include "site.h"
 
@@ -69,24 +66,4 @@ stet_int_model *stet_qat_convert(stet_model *model) {
     stet_tensor_free(sample);
     stet_free(cx, values);
     return stet_int_finish(target);
-}
-
-static const stet_quantizer *observer_named(const stet_model *model, const char *name) {
-    const struct stet_quantization *q = model->quantization;
-    for (int i = 0; q && i < q->threshold_count; i++)
-        if (strcmp(q->thresholds[i].name, name) == 0) return q->thresholds[i].observer;
-    for (int i = 0; i < model->graph->node_count; i++)
-        if (strcmp(model->graph->nodes[i].name, name) == 0)
-            return stet_output_scale_observer(&model->graph->nodes[i]);
-    return NULL;
-}
-
-bool stet_qat_threshold(const stet_model *model, const char *name, float *value) {
-    if (!model) return false;
-    const stet_quantizer *observer = observer_named(model, name);
-    if (!observer) return stet_fail(model->context, "the model has no output threshold named '%s'", name);
-    if (!stet_quantizer_ready(observer))
-        return stet_fail(model->context, "the output threshold of '%s' has seen no data yet", name);
-    *value = stet_quantizer_threshold(observer, 0);
-    return true;
 }

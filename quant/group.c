@@ -7,74 +7,12 @@
 
 #include "ops/weighted.h"
 
-// Options for "fc" also cover that layer's later calls: "fc#2" and so on.
-static bool is_named(const char *name, const char *wanted) {
-    size_t length = strlen(wanted);
-    return strncmp(name, wanted, length) == 0 && (name[length] == '\0' || name[length] == '#');
-}
-
-static bool fields_valid(stet_context *cx, const stet_qat *o) {
-    for (int i = 0; i < 2; i++) {
-        int bits = i ? o->activation_bits : o->weight_bits;
-        if (bits && (bits < 2 || bits > 16))
-            return stet_fail(cx, "QAT: %s have 2 to 16 bits, not %d", i ? "activations" : "weights", bits);
-    }
-    if ((unsigned)o->weights > STET_WEIGHTS_SHIFTED || (unsigned)o->activations > STET_ACTIVATIONS_DYNAMIC)
-        return stet_fail(cx, "QAT: there is no such kind of weight or activation quantizer");
-    if ((unsigned)o->steps > STET_STEPS_LEARNED) return stet_fail(cx, "QAT: steps are observed or learned");
-    return true;
-}
-
-bool stet_qat_options_valid(const stet_graph *graph, const stet_qat *options) {
-    stet_context *cx = graph->arena.context;
-    for (int i = 0; i < options->layer_count; i++) {
-        const char *name = options->layers[i].layer ? options->layers[i].layer : "";
-        bool found = strcmp(name, "input") == 0;
-        for (int j = 0; j < graph->node_count; j++) found = found || is_named(graph->nodes[j].name, name);
-        if (!found)
-            return stet_fail(
-                cx, "QAT: there are options for the layer '%s', but the model has none of that name", name);
-        if (!fields_valid(cx, &options->layers[i])) return false;
-    }
-    return fields_valid(cx, options);
-}
-
-static stet_hook hook_or(stet_hook hook, stet_hook otherwise) { return hook.apply ? hook : otherwise; }
-
-static void overlay_activations(stet_qat *o, const stet_qat *layer) {
-    if (layer->activation_bits) o->activation_bits = layer->activation_bits;
-    if (layer->activations) o->activations = layer->activations;
-    if (layer->steps) o->steps = layer->steps;
-    if (layer->calibration) o->calibration = layer->calibration;
-    if (layer->percentile != 0) o->percentile = layer->percentile;
-    if (layer->moving_rate != 0) o->moving_rate = layer->moving_rate;
-    if (layer->window) o->window = layer->window;
-    if (layer->gradient) o->gradient = layer->gradient;
-    o->activation_preprocess = hook_or(layer->activation_preprocess, o->activation_preprocess);
-    o->activation_quantizer = hook_or(layer->activation_quantizer, o->activation_quantizer);
-    o->power_of_two |= layer->power_of_two;
-}
-
-static void overlay(stet_qat *o, const stet_qat *model, const char *name) {
-    for (int i = 0; i < model->layer_count; i++) {
-        const stet_qat *layer = &model->layers[i];
-        if (!is_named(name, layer->layer)) continue;
-        overlay_activations(o, layer);
-        if (layer->weight_bits) o->weight_bits = layer->weight_bits;
-        if (layer->weights) o->weights = layer->weights;
-        o->weight_preprocess = hook_or(layer->weight_preprocess, o->weight_preprocess);
-        o->weight_quantizer = hook_or(layer->weight_quantizer, o->weight_quantizer);
-        o->skip |= layer->skip;
-        o->textbook |= layer->textbook;
-    }
-}
-
 static bool is_skipped(const stet_node *node, const stet_qat *model) {
     bool listed = !model->only;
     for (const char *const *type = model->only; type && *type; type++)
         listed = listed || strcmp(*type, node->op->name) == 0;
     stet_qat options = *model;
-    overlay(&options, model, node->name);
+    stet_overlay(&options, model, node->name);
     return options.skip || !listed;
 }
 
@@ -99,13 +37,13 @@ static void overlay_readers(stet_qat *o, const stet_graph *graph, const stet_qat
     for (const stet_node *node = graph->nodes; model->layer_count && node < graph->nodes + graph->node_count;
          node++)
         for (int i = 0; node->op->role == STET_ROLE_SAME_RANGE && i < model->layer_count; i++)
-            if (is_named(node->name, model->layers[i].layer) && range_source(node) == source)
-                overlay_activations(o, &model->layers[i]);
+            if (stet_is_named(node->name, model->layers[i].layer) && range_source(node) == source)
+                stet_overlay_activations(o, &model->layers[i]);
 }
 
 stet_qat stet_input_options(const stet_graph *graph, const stet_qat *model) {
     stet_qat options = options_at_an_end(model);
-    overlay(&options, model, "input");
+    stet_overlay(&options, model, "input");
     overlay_readers(&options, graph, model, NULL);
     return options;
 }
@@ -138,7 +76,7 @@ stet_group stet_group_at(const stet_graph *graph, const stet_node *node, const s
     }
     group.options = range_source(graph->output->producer) == group.last ? options_at_an_end(model) : *model;
     for (int part = 0; part < STET_PARTS; part++)
-        if (group.parts[part]) overlay(&group.options, model, group.parts[part]->name);
+        if (group.parts[part]) stet_overlay(&group.options, model, group.parts[part]->name);
     overlay_readers(&group.options, graph, model, group.last);
     group.options.skip = skipped;
     return group;
@@ -163,14 +101,6 @@ static const char *obstacle_in_op(const stet_node *node) {
     return NULL;
 }
 
-const char *stet_activation_obstacle(const stet_qat *o) {
-    if (o->activation_bits > 8) return "its activations have more than 8 bits";
-    if (o->activation_quantizer.apply || o->activation_preprocess.apply)
-        return "it has an activation quantizer or preprocessing step of the user's";
-    if (o->activations == STET_ACTIVATIONS_DYNAMIC) return "its range is found anew for each batch";
-    return NULL;
-}
-
 const char *stet_group_obstacle(const stet_group *group) {
     const stet_qat *o = &group->options;
     stet_role role = group->parts[STET_PART_OP]->op->role;
@@ -191,45 +121,5 @@ stet_qat stet_output_options(const stet_group *group) {
         options.steps = STET_STEPS_OBSERVED;
         options.calibration = STET_CALIBRATION_MIN_MAX;
     }
-    return options;
-}
-
-static bool learns_step(const stet_qat *o, int bits) {
-    return o->steps ? o->steps == STET_STEPS_LEARNED : bits < 8 && !o->power_of_two;
-}
-
-stet_quantizer_options stet_activation_quantizer_for(const stet_qat *o) {
-    static const stet_threshold_kind kinds[] = {STET_MOVING_AVERAGE_ABS_MAX, STET_MOVING_AVERAGE_ABS_MAX,
-                                                STET_RANGE_ABS_MAX, STET_ABS_MAX};
-    int bits = o->activation_bits ? o->activation_bits : 8;
-    return (stet_quantizer_options){.kind = kinds[o->activations],
-                                    .bits = bits,
-                                    .shifted = o->activations == STET_ACTIVATIONS_SHIFTED,
-                                    .power_of_two = o->power_of_two,
-                                    .rounding = STET_ROUND_HALF_EVEN,
-                                    .gradient = o->gradient,
-                                    .rate = o->moving_rate,
-                                    .window = o->window,
-                                    .calibration = o->calibration,
-                                    .percentile = o->percentile,
-                                    .learned =
-                                        o->activations != STET_ACTIVATIONS_DYNAMIC && learns_step(o, bits)};
-}
-
-// An observed range holds every weight, so there is nothing to clip. A learned one clips anyway, so it can
-// use the extra code of rounding half to even: at 2 bits that is a fourth level.
-stet_quantizer_options stet_weight_quantizer_for(const stet_qat *o) {
-    bool per_tensor = o->weights == STET_WEIGHTS_PER_TENSOR;
-    stet_quantizer_options options = {.kind = per_tensor ? STET_ABS_MAX : STET_CHANNEL_ABS_MAX,
-                                      .bits = o->weight_bits ? o->weight_bits : 8,
-                                      .shifted = o->weights == STET_WEIGHTS_SHIFTED,
-                                      .power_of_two = o->power_of_two,
-                                      .gradient = STET_STE_PLAIN};
-    if (!learns_step(o, options.bits)) return options;
-    options.learned = true;
-    options.rounding = per_tensor ? STET_ROUND_HALF_AWAY : STET_ROUND_HALF_EVEN;
-    options.gradient = STET_STE_CLIPPED;
-    options.calibration = o->calibration;
-    options.percentile = o->percentile;
     return options;
 }

@@ -2,8 +2,7 @@
 #ifndef STET_QUANT_GROUP_H
 #define STET_QUANT_GROUP_H
 
-#include <stet/qat.h>
-
+#include "options.h"
 #include "site.h"
 
 // An op, the batch norm that folds into it, and the ReLU that becomes its clamp. Nothing is rounded in
@@ -14,14 +13,10 @@ typedef struct {
     stet_qat options; // the model's, with those of the parts' names over them
 } stet_group;
 
-// Fails the context if an option is out of range or names no layer.
-bool stet_qat_options_valid(const stet_graph *graph, const stet_qat *options);
 // The group that starts at this node.
 stet_group stet_group_at(const stet_graph *graph, const stet_node *node, const stet_qat *options);
 // The options for the model's input, which is called "input".
 stet_qat stet_input_options(const stet_graph *graph, const stet_qat *options);
-// Why these options give activations no integer form, or NULL.
-const char *stet_activation_obstacle(const stet_qat *options);
 // Why the group has no integer form, as far as its options and its op's descriptor tell; or NULL.
 const char *stet_group_obstacle(const stet_group *group);
 
@@ -29,8 +24,5 @@ const char *stet_group_obstacle(const stet_group *group);
 int stet_operand_count(const stet_node *node);
 // The options for the range of the group's result.
 stet_qat stet_output_options(const stet_group *group);
-// The options' quantizers.
-stet_quantizer_options stet_activation_quantizer_for(const stet_qat *options);
-stet_quantizer_options stet_weight_quantizer_for(const stet_qat *options);
 
 #endif

@@ -298,6 +298,7 @@ static stet_graph *record_prepared(const stet_model *model, const stet_qat *opti
     if (model->quantization) stet_fail(cx, "QAT: the model has been prepared already");
     if (stet_failed(cx) || !stet_qat_options_valid(graph, options)) return NULL;
     result->fewest_bits = 8;
+    result->settings = stet_qat_options_text(&result->arena, *options);
     result->thresholds =
         stet_arena_alloc(&result->arena, (size_t)graph->node_count * sizeof(stet_named_observer));
     rewrite r = {cx,
@@ -350,9 +351,4 @@ bool stet_qat_prepare(stet_model *model, stet_qat options) {
     model->graph = prepared;
     model->quantization = result;
     return true;
-}
-
-float stet_qat_rate_share(const stet_model *model) {
-    static const float by_bits[] = {[2] = 0.3F, 0.2F, 0.15F, 0.1F, 0.05F, 0.05F, 0.05F};
-    return model && model->quantization ? by_bits[model->quantization->fewest_bits] : 1;
 }

@@ -14,7 +14,8 @@ struct stet_quantization {
     stet_graph *source; // the float graph, which holds the ops' names and options
     stet_named_observer *thresholds;
     int threshold_count;
-    int fewest_bits;      // of any weights or activations
+    int fewest_bits; // of any weights or activations
+    const char *settings;
     const char *obstacle; // why the model cannot be converted; NULL if it can
 };
 

@@ -69,6 +69,15 @@ static stet_tensor *autoencoder(stet_tensor *x) {
     return x;
 }
 
+// Five convolutions and no hidden linear layer: under 100,000 weights on a 28 x 28 image.
+static stet_tensor *compact(stet_tensor *x) {
+    const stet_pool halve = {.kernel = {2}}, halve_rounding_up = {{3}, {2}, {1, 1, 1, 1}};
+    x = normalize_relu(conv(x, 32, 3, 1));
+    for (int out = 32; out <= 64; out *= 2)
+        x = normalize_relu(conv(normalize_relu(conv(stet_max_pool(x, halve), out, 3, 1)), out, 3, 1));
+    return stet_flatten(stet_max_pool(x, halve_rounding_up));
+}
+
 typedef enum { VECTORS, SEQUENCES, IMAGES } input_kind;
 
 static const struct network {
@@ -84,6 +93,7 @@ static const struct network {
     {"dscnn", dscnn, IMAGES, {{3, {49, 10, 1}}, 12}},
     {"mobilenet", mobilenet, IMAGES, {{3, {96, 96, 3}}, 2}},
     {"autoencoder", autoencoder, VECTORS, {{1, {640}}, 640}},
+    {"compact", compact, IMAGES, {{3, {28, 28, 1}}, 10}},
 };
 
 const char *stet_network_name(int index) {

@@ -215,6 +215,23 @@ static void wrong_options_are_named(void **state) {
     assert_error(cx, "prepared already");
 }
 
+static void the_settings_line_has_what_is_not_the_default(void **state) {
+    stet_model *model = three_layers(*state);
+    const stet_graph *graph = model->graph;
+    assert_string_equal(stet_qat_settings(model), "");
+    assert_near(stet_qat_rate_share(model), 1, 0);
+    stet_qat layer = {.layer = "second", .weight_bits = 8, .percentile = 99.9F};
+    stet_qat_prepare(model,
+                     (stet_qat){2, 8, .steps = STET_STEPS_OBSERVED, .layers = &layer, .layer_count = 1});
+    assert_string_equal(stet_qat_settings(model),
+                        "weight_bits=2 steps=1; second: weight_bits=8 percentile=99.9");
+    assert_ptr_equal(stet_qat_float_graph(model), graph);
+
+    stet_model *wide = three_layers(*state);
+    stet_qat_prepare(wide, (stet_qat){0});
+    assert_true(stet_qat_rate_share(wide) < stet_qat_rate_share(model));
+}
+
 static float largest(const stet_tensor *tensor) {
     stet_range range = stet_tensor_range(tensor);
     return fmaxf(-range.low, range.high);
@@ -271,6 +288,7 @@ int main(void) {
         CONTEXT_TEST(only_the_listed_types_are_wrapped),
         CONTEXT_TEST(ops_with_no_integer_form_are_named),
         CONTEXT_TEST(wrong_options_are_named),
+        CONTEXT_TEST(the_settings_line_has_what_is_not_the_default),
         SCRATCH_TEST(every_threshold_is_read_by_name_and_saved),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

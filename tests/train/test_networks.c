@@ -8,8 +8,10 @@ static void standard_sizes_have_pytorchs_parameter_counts(void **state) {
     const struct {
         const char *name;
         int64_t parameters;
-    } expected[] = {{"mlp", 235146},  {"cnn", 421738},       {"gru", 61962},         {"resnet8", 77946},
-                    {"dscnn", 23180}, {"mobilenet", 213586}, {"autoencoder", 267928}};
+    } expected[] = {{"mlp", 235146},         {"cnn", 421738},
+                    {"gru", 61962},          {"resnet8", 77946},
+                    {"dscnn", 23180},        {"mobilenet", 213586},
+                    {"autoencoder", 267928}, {"compact", 288 + 2 * 9216 + 18432 + 36864 + 2 * 224 + 10250}};
     stet_network_sizes standard = {0};
     for (size_t i = 0; i < LENGTH(expected); i++) {
         assert_string_equal(stet_network_name((int)i), expected[i].name);

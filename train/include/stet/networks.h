@@ -1,4 +1,5 @@
 // The reference networks. resnet8, dscnn, mobilenet and autoencoder have the shapes of MLPerf Tiny's models.
+// compact is the most accurate for its size on small images.
 #ifndef STET_NETWORKS_H
 #define STET_NETWORKS_H
 
@@ -12,7 +13,7 @@ typedef struct {
     int outputs;
 } stet_network_sizes;
 
-// "mlp", "cnn", "gru", "resnet8", "dscnn", "mobilenet" or "autoencoder", freshly initialised.
+// "mlp", "cnn", "gru", "resnet8", "dscnn", "mobilenet", "autoencoder" or "compact", freshly initialised.
 stet_model *stet_network(stet_context *cx, const char *name, stet_network_sizes sizes);
 // The names, for an index from 0; NULL past the last.
 const char *stet_network_name(int index);
