@@ -78,13 +78,9 @@ static void run_reals(void *argument, int64_t task, void *scratch) {
     stet_span share = stet_share(job->samples, job->shares, task);
     for (int64_t first = share.first; first < share.end; first += pass.samples) {
         pass.samples = stet_min(share.end - first, model->plan->chunk);
-        stet_convert(
-            model->context->isa, stet_stream_of((const float *)job->input + first * inputs, STET_F32),
-            stet_stream_of_codes(pass.input, STET_U8, model->input.affine), pass.samples * inputs, false);
+        stet_int_quantize(model, (const float *)job->input + first * inputs, scratch, pass.samples);
         run_chunk(model, &pass);
-        stet_convert(model->context->isa, stet_stream_of_codes(pass.output, STET_U8, model->output.affine),
-                     stet_stream_of((float *)job->output + first * outputs, STET_F32), pass.samples * outputs,
-                     false);
+        stet_int_dequantize(model, pass.output, (float *)job->output + first * outputs, pass.samples);
     }
 }
 

@@ -25,6 +25,7 @@ enum { SMALLEST_BLOCK = 1 << 16 };
 struct stet_allocation {
     struct stet_allocation *next, *previous;
     void *start;
+    void (*release)(void *memory);
 };
 
 struct stet_arena_block {
@@ -63,18 +64,27 @@ void *stet_alloc(stet_context *cx, size_t bytes) {
     return allocation + 1;
 }
 
+void stet_on_free(void *memory, void (*release)(void *memory)) {
+    if (memory) ((struct stet_allocation *)memory - 1)->release = release;
+}
+
+static void give_back(struct stet_allocation *allocation) {
+    if (allocation->release) allocation->release(allocation + 1);
+    free(allocation->start);
+}
+
 void stet_free(stet_context *cx, void *memory) {
     if (!memory) return;
     struct stet_allocation *allocation = (struct stet_allocation *)memory - 1;
     if (allocation->next) allocation->next->previous = allocation->previous;
     *(allocation->previous ? &allocation->previous->next : &cx->allocations) = allocation->next;
-    free(allocation->start);
+    give_back(allocation);
 }
 
 void stet_free_all(stet_context *cx) {
     for (struct stet_allocation *allocation = cx->allocations, *next; allocation; allocation = next) {
         next = allocation->next;
-        free(allocation->start);
+        give_back(allocation);
     }
     cx->allocations = NULL;
 }

@@ -17,6 +17,8 @@ typedef struct stet_context stet_context;
 void *stet_alloc(stet_context *cx, size_t bytes);
 // Frees early what stet_alloc gave. NULL is allowed.
 void stet_free(stet_context *cx, void *memory);
+// Has `release` called with what stet_alloc gave, just before that is freed. It must not use the context.
+void stet_on_free(void *memory, void (*release)(void *memory));
 
 // A stack of allocations that end together. Start one as `(stet_arena){.context = cx}`.
 typedef struct {
