@@ -10,11 +10,6 @@ float stet_qat_rate_share(const stet_model *model) {
     return model && model->quantization ? by_bits[model->quantization->fewest_bits] : 1;
 }
 
-const stet_graph *stet_qat_float_graph(const stet_model *model) {
-    if (!model) return NULL;
-    return model->quantization ? model->quantization->source : model->graph;
-}
-
 const char *stet_qat_settings(const stet_model *model) {
     return model && model->quantization ? model->quantization->settings : "";
 }

@@ -100,6 +100,17 @@ const char *stet_network_name(int index) {
     return (size_t)index < sizeof networks / sizeof *networks ? networks[index].name : NULL;
 }
 
+static const struct network *network_named(const char *name) {
+    for (int i = 0; name && stet_network_name(i); i++)
+        if (strcmp(networks[i].name, name) == 0) return &networks[i];
+    return NULL;
+}
+
+stet_network_sizes stet_network_standard_sizes(const char *name) {
+    const struct network *network = network_named(name);
+    return network ? network->sizes : (stet_network_sizes){0};
+}
+
 // The network's input for samples of this shape.
 static stet_tensor *input_for(stet_context *cx, const struct network *network, stet_shape sample) {
     enum { MOST_COLOURS = 4 };
@@ -116,13 +127,11 @@ static stet_tensor *input_for(stet_context *cx, const struct network *network, s
 }
 
 stet_model *stet_network(stet_context *cx, const char *name, stet_network_sizes sizes) {
-    int index = 0;
-    while (stet_network_name(index) && strcmp(stet_network_name(index), name) != 0) index++;
-    if (!stet_network_name(index)) {
-        stet_fail(cx, "there is no reference network named '%s'", name);
+    const struct network *network = network_named(name);
+    if (!network) {
+        stet_fail(cx, "there is no reference network named '%s'", name ? name : "");
         return NULL;
     }
-    const struct network *network = &networks[index];
     stet_tensor *input = input_for(cx, network, sizes.input.rank ? sizes.input : network->sizes.input);
     if (!input) return NULL;
     stet_tensor *x = network->reads == VECTORS && input->shape.rank > 2 ? stet_flatten(input) : input;

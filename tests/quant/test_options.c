@@ -217,7 +217,6 @@ static void wrong_options_are_named(void **state) {
 
 static void the_settings_line_has_what_is_not_the_default(void **state) {
     stet_model *model = three_layers(*state);
-    const stet_graph *graph = model->graph;
     assert_string_equal(stet_qat_settings(model), "");
     assert_near(stet_qat_rate_share(model), 1, 0);
     stet_qat layer = {.layer = "second", .weight_bits = 8, .percentile = 99.9F};
@@ -225,7 +224,6 @@ static void the_settings_line_has_what_is_not_the_default(void **state) {
                      (stet_qat){2, 8, .steps = STET_STEPS_OBSERVED, .layers = &layer, .layer_count = 1});
     assert_string_equal(stet_qat_settings(model),
                         "weight_bits=2 steps=1; second: weight_bits=8 percentile=99.9");
-    assert_ptr_equal(stet_qat_float_graph(model), graph);
 
     stet_model *wide = three_layers(*state);
     stet_qat_prepare(wide, (stet_qat){0});

@@ -19,6 +19,8 @@ static void standard_sizes_have_pytorchs_parameter_counts(void **state) {
                          expected[i].parameters);
     }
     assert_null(stet_network_name(LENGTH(expected)));
+    assert_int_equal(stet_network_standard_sizes("dscnn").outputs, 12);
+    assert_int_equal(stet_network_standard_sizes("vgg").outputs, 0);
     assert_null(stet_network(*state, "vgg", standard));
     assert_error(*state, "'vgg'");
 }

@@ -73,8 +73,6 @@ float stet_qat_rate_share(const stet_model *model);
 // The integer model that gives the same codes as the prepared model does in evaluation.
 stet_int_model *stet_qat_convert(stet_model *model);
 
-// The graph that the model had before it was prepared; its present graph if it has not been.
-const stet_graph *stet_qat_float_graph(const stet_model *model);
 // The options that it was prepared with, as a line such as "weight_bits=4; head: weight_bits=8". Defaults are
 // left out, so a model that is not prepared has "".
 const char *stet_qat_settings(const stet_model *model);

@@ -15,6 +15,8 @@ typedef struct {
 
 // "mlp", "cnn", "gru", "resnet8", "dscnn", "mobilenet", "autoencoder" or "compact", freshly initialised.
 stet_model *stet_network(stet_context *cx, const char *name, stet_network_sizes sizes);
+// A network's standard sizes; zeros if there is none of that name.
+stet_network_sizes stet_network_standard_sizes(const char *name);
 // The names, for an index from 0; NULL past the last.
 const char *stet_network_name(int index);
 
