@@ -3,6 +3,8 @@ stet_library(quant FOLDERS . export LINKS stet::nn stet::runtime)
 target_include_directories(stet_quant PRIVATE ${PROJECT_SOURCE_DIR}/autograd)
 
 if(TARGET stet_onnx_schema)
+    file(GLOB onnx_sources CONFIGURE_DEPENDS export/onnx/*.c)
+    target_sources(stet_quant PRIVATE ${onnx_sources})
     target_link_libraries(stet_quant PRIVATE $<BUILD_INTERFACE:stet_onnx_schema> PkgConfig::STET_PROTOBUF_C)
     target_compile_definitions(stet_quant PRIVATE STET_HAS_ONNX)
 endif()
