@@ -6,7 +6,7 @@
 #include "observer.h"
 
 float stet_qat_rate_share(const stet_model *model) {
-    static const float by_bits[] = {[2] = 0.3F, 0.2F, 0.15F, 0.1F, 0.05F, 0.05F, 0.05F};
+    static const float by_bits[] = {[2] = 0.6F, 0.4F, 0.2F, 0.1F, 0.05F, 0.05F, 0.05F};
     return model && model->quantization ? by_bits[model->quantization->fewest_bits] : 1;
 }
 
