@@ -1,0 +1,5 @@
+if(TARGET stet_onnx_schema)
+    target_link_libraries(test_onnx_export_graph PRIVATE $<TARGET_PROPERTY:stet_onnx_schema,INTERFACE_LINK_LIBRARIES>)
+    target_include_directories(test_onnx_export_graph SYSTEM PRIVATE $<TARGET_PROPERTY:stet_onnx_schema,INTERFACE_INCLUDE_DIRECTORIES>)
+    target_compile_definitions(test_onnx_export_graph PRIVATE STET_HAS_ONNX)
+endif()
