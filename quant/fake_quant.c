@@ -1,6 +1,8 @@
 // The fake-quant ops. Every one is the same walk over rows that each have a grid, doing one or both of
 //     quantize:    code = clamp(round(x * multiplier))
 //     dequantize:  y = (code * threshold) / levels
+// forward_piece and backward_piece are the mathematics; the rest brings them rows and spreads them over
+// threads.
 #include <string.h>
 
 #include <stet/parallel.h>

@@ -22,6 +22,8 @@ typedef struct {
 bool stet_stretch_wants_gradient(const stet_quantizer *quantizer, const stet_node *node);
 void stet_stretch_backward(const stet_quantizer *quantizer, const stet_rounded_rows *rows);
 
+// The rest is in fake_quant.c.
+
 // stet_fake_quantize for a weight [filters, ...] that a batch norm with this `gamma`, or NULL, will be folded
 // into. Folding negates the filters whose gamma is negative. They get the mirror image of the grid, -1 to 2
 // in place of -2 to 1, so that their codes still fit afterwards.
