@@ -26,7 +26,7 @@ int main(int argc, char **argv) {
     stet_fit(net, data.train, (stet_recipe){.epochs = 1, .progress = true});
 
     stet_int_model *int8 = stet_qat_convert(net);
-    stet_int_describe(int8, stet_data_preprocessing(data.train), NULL, 0);
+    stet_data_describe(data.train, int8);
     stet_int_save(int8, path);
     stet_score after = stet_int_evaluate(int8, data.test, STET_CROSS_ENTROPY);
     long long mismatches = stet_count_mismatches(net, int8, data.test);

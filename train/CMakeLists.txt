@@ -2,7 +2,6 @@
 find_path(STET_CSV_HEADER csv.h REQUIRED)
 find_path(STET_STB_HEADER stb/stb_image.h REQUIRED)
 stet_library(stet FOLDERS . data report LINKS stet::quant PkgConfig::STET_ZLIB csv stb)
-set_target_properties(stet_stet PROPERTIES OUTPUT_NAME stet)
 
 file(GLOB sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(stet ${sources})

@@ -53,15 +53,33 @@ static int64_t count_correct(const stet_tensor *logits, const stet_tensor *label
     return correct;
 }
 
+// In the targets' own units, where `deviations` says that they were standardised.
+static double squared_error(const stet_tensor *output, const stet_tensor *y, const float *deviations) {
+    const float *predicted = output->data, *wanted = y->data;
+    int64_t rows = y->shape.dims[0], width = stet_count(y) / rows;
+    double sum = 0;
+    for (int64_t row = 0; row < rows; row++, predicted += width, wanted += width)
+        for (int64_t i = 0; i < width; i++) {
+            double error = ((double)predicted[i] - wanted[i]) * (deviations ? deviations[i] : 1);
+            sum += error * error;
+        }
+    return sum;
+}
+
 static stet_score score(void *model, predictor *run, stet_data data, stet_batching batching) {
     stet_batches *batches = stet_batches_of(data, batching);
     double loss = 0, correct = 0, targets = 0;
     bool classifies = batching.loss == STET_CROSS_ENTROPY;
+    const float *deviations = data.description && !batching.raw ? data.description->target_deviations : NULL;
     while (stet_batches_next(batches)) {
         stet_tensor *output = run(model, batches->x), *y = batches->y;
-        loss += (double)stet_count(y) *
-                stet_at(classifies ? stet_cross_entropy(output, y) : stet_mse(output, y), 0);
-        if (output && classifies) correct += (double)count_correct(output, y);
+        if (!output) break;
+        if (classifies) {
+            loss += (double)stet_count(y) * stet_at(stet_cross_entropy(output, y), 0);
+            correct += (double)count_correct(output, y);
+        } else {
+            loss += squared_error(output, y, deviations);
+        }
         targets += (double)stet_count(y);
         stet_drop_tape(data.x->context);
     }
@@ -76,11 +94,37 @@ stet_score stet_evaluate(stet_model *model, stet_data data, stet_loss loss) {
                  (stet_batching){0, stet_model_input_shape(model), stet_model_output_shape(model), loss});
 }
 
+// A model that knows its columns standardises them itself, as it will once it is deployed.
+static stet_batching batching_for(const stet_int_model *model) {
+    return (stet_batching){.input = stet_shape_sample(model->input.shape),
+                           .raw = model->column_means || model->target_means};
+}
+
 stet_score stet_int_evaluate(stet_int_model *model, stet_data data, stet_loss loss) {
     if (!model) return (stet_score){NAN, NAN};
-    return score(model, predict_in_integers, data,
-                 (stet_batching){0, stet_shape_sample(model->input.shape),
-                                 stet_shape_sample(model->output.shape), loss});
+    stet_batching batching = batching_for(model);
+    batching.output = stet_shape_sample(model->output.shape);
+    batching.loss = loss;
+    return score(model, predict_in_integers, data, batching);
+}
+
+// The trained output is a code times the scale, so the two are either equal or a whole step apart.
+static int64_t mismatches_in_batch(const stet_tensor *trained, stet_int_model *shipped,
+                                   const stet_tensor *x) {
+    if (!trained) return 0;
+    int64_t samples = x->shape.dims[0], count = stet_count(trained), mismatches = 0;
+    uint8_t *input = stet_alloc(x->context, (size_t)(stet_count(x) + count));
+    if (!input) return 0;
+    uint8_t *output = input + stet_count(x);
+    stet_int_quantize(shipped, x->data, input, samples);
+    if (!stet_int_run(shipped, input, output, samples))
+        stet_fail(x->context, "%s", stet_error(shipped->context));
+    const stet_affine affine = shipped->output.affine;
+    for (int64_t i = 0; i < count; i++)
+        mismatches += !(fabsf(((const float *)trained->data)[i] -
+                              affine.scale * (float)(output[i] - affine.shift)) < affine.scale / 4);
+    stet_free(x->context, input);
+    return mismatches;
 }
 
 int64_t stet_count_mismatches(stet_model *trained, stet_int_model *shipped, stet_data data) {
@@ -91,15 +135,13 @@ int64_t stet_count_mismatches(stet_model *trained, stet_int_model *shipped, stet
         !stet_shape_equal(stet_model_output_shape(trained), stet_shape_sample(shipped->output.shape)))
         stet_fail(cx, "the trained model and the integer model differ in their input or output shapes");
     stet_batches *batches = stet_batches_of(data, (stet_batching){.input = input});
+    stet_batches *as_shipped = stet_batches_of(data, batching_for(shipped));
     int64_t mismatches = 0;
-    while (!stet_failed(cx) && stet_batches_next(batches)) {
-        const stet_tensor *a = predict(trained, batches->x), *b = predict_in_integers(shipped, batches->x);
-        // Both are a code times the scale, so they are either equal or a whole step apart.
-        for (int64_t i = 0, count = a && b ? stet_count(a) : 0; i < count; i++)
-            mismatches +=
-                !(fabsf(((float *)a->data)[i] - ((float *)b->data)[i]) < shipped->output.affine.scale / 4);
+    while (!stet_failed(cx) && stet_batches_next(batches) && stet_batches_next(as_shipped)) {
+        mismatches += mismatches_in_batch(predict(trained, batches->x), shipped, as_shipped->x);
         stet_drop_tape(cx);
     }
     stet_batches_free(batches);
-    return batches && !stet_failed(cx) ? mismatches : -1;
+    stet_batches_free(as_shipped);
+    return as_shipped && !stet_failed(cx) ? mismatches : -1;
 }

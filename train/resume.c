@@ -10,8 +10,7 @@
 
 static const char *describe_data(stet_arena *arena, stet_data data) {
     if (!stet_data_count(data)) return NULL;
-    uLong crc = crc32_z(0, data.x->data, stet_bytes(data.x));
-    if (data.y) crc = crc32_z(crc, data.y->data, stet_bytes(data.y));
+    uLong crc = stet_data_fingerprint(data);
     return stet_arena_print(arena, "%" PRId64 " samples with CRC %08lx", stet_data_count(data), crc);
 }
 
@@ -129,17 +128,7 @@ static void replay_epochs(const stet_phase *phase) {
     }
 }
 
-// Shuffles as the interrupted epoch did, and skips the batches that it had used.
-static void resume_pass(stet_phase *phase) {
-    stet_context *cx = phase->model->context;
-    int64_t used = phase->step % phase->batches->count;
-    if (!used) return;
-    stet_random now = cx->random;
-    cx->random = phase->pass_random;
-    stet_batches_next(phase->batches);
-    phase->batches->next = used;
-    cx->random = now;
-}
+static void resume_pass(stet_phase *phase) { stet_batches_seek(phase->batches, phase->step); }
 
 void stet_phase_resume(stet_phase *phase) {
     stet_checkpoint *checkpoint = phase->recipe.checkpoint;

@@ -1,9 +1,13 @@
 // A .npy file is "\x93NUMPY", two version bytes, the header's length (2 bytes in version 1, else 4), a Python
 // dict such as {'descr': '<f4', 'fortran_order': False, 'shape': (3, 4), }, and the elements.
+#include "files/npy.h"
+
+#include <errno.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "files/source.h"
 #include "kernels/element.h"
@@ -151,37 +155,98 @@ static bool read_converting(stet_source *source, const npy_layout *layout, stet_
     return true;
 }
 
-static stet_tensor *read_elements(stet_source *source, const npy_layout *layout) {
+static stet_dtype dtype_of(const npy_layout *layout) {
+    if (layout->kind == 'f') return STET_F32;
+    return layout->kind == 'u' && layout->size == 1 ? STET_U8 : STET_I32;
+}
+
+// Whether a tensor holds the same bytes as the file.
+static bool is_native(const npy_layout *layout) {
+    return layout->size == stet_dtype_size(dtype_of(layout)) && !layout->fortran_order &&
+           (layout->size == 1 || (!layout->big_endian && layout->kind != 'u'));
+}
+
+// Reading only the first of several saved arrays would lose data.
+static bool holds_one_array(const stet_source *source, const npy_layout *layout) {
     int64_t bytes = stet_shape_count(layout->shape) * layout->size;
-    if (!stet_source_holds(source, bytes, "the data")) return NULL;
-    if (bytes < source->remaining) { // reading only the first of several saved arrays would lose data
-        stet_refuse_file(source->context, source->path, "%" PRId64 " more bytes follow its array of shape %s",
-                         source->remaining - bytes, stet_shape_text(layout->shape).text);
-        return NULL;
-    }
-    stet_dtype dtype = layout->kind == 'f'                        ? STET_F32
-                       : layout->kind == 'u' && layout->size == 1 ? STET_U8
-                                                                  : STET_I32;
-    stet_tensor *tensor = stet_zeros(source->context, layout->shape, dtype);
+    return stet_source_holds(source, bytes, "the data") &&
+           (bytes == source->remaining ||
+            STET_REFUSE(source, "%" PRId64 " more bytes follow its array of shape %s",
+                        source->remaining - bytes, stet_shape_text(layout->shape).text));
+}
+
+static stet_tensor *read_elements(stet_source *source, const npy_layout *layout) {
+    stet_tensor *tensor = stet_zeros(source->context, layout->shape, dtype_of(layout));
     if (!tensor) return NULL;
-    bool as_stored = layout->size == stet_dtype_size(dtype) && !layout->big_endian &&
-                     !layout->fortran_order && (layout->kind != 'u' || dtype == STET_U8);
-    if (as_stored ? stet_source_read(source, tensor->data, bytes, "the data")
-                  : read_converting(source, layout, tensor))
+    if (is_native(layout) ? stet_source_read(source, tensor->data, source->remaining, "the data")
+                          : read_converting(source, layout, tensor))
         return tensor;
     stet_tensor_free(tensor);
     return NULL;
 }
 
-stet_tensor *stet_npy_read(stet_context *cx, const char *path) {
+typedef struct {
+    stet_tensor tensor; // first, so that stet_tensor_free ends the whole
+    npy_layout layout;
+    uint8_t *start;
+    size_t header_bytes, bytes;
+} mapped_array;
+
+static void unmap(void *memory) {
+    const mapped_array *array = memory;
+    (void)munmap(array->start, array->bytes);
+}
+
+static stet_tensor *map_elements(stet_source *source, const npy_layout *layout) {
+    mapped_array *array = stet_alloc(source->context, sizeof *array);
+    if (!array) return NULL;
+    size_t header_bytes = (size_t)ftello(source->stream), bytes = header_bytes + (size_t)source->remaining;
+    uint8_t *start = mmap(NULL, bytes, PROT_READ, MAP_PRIVATE, fileno(source->stream), 0);
+    if (start == MAP_FAILED) {
+        stet_refuse_file(source->context, source->path, "cannot be mapped: %s", strerror(errno));
+        stet_free(source->context, array);
+        return NULL;
+    }
+    bool usable = is_native(layout) && header_bytes % (size_t)layout->size == 0;
+    *array = (mapped_array){
+        {source->context, layout->shape, dtype_of(layout), usable ? start + header_bytes : NULL},
+        *layout,
+        start,
+        header_bytes,
+        bytes};
+    stet_on_free(array, unmap);
+    return &array->tensor;
+}
+
+stet_tensor *stet_npy_open(stet_context *cx, const char *path, int64_t most_copied) {
     stet_source source;
     if (!stet_source_open(&source, cx, path)) return NULL;
     stet_arena arena = {.context = cx};
     npy_layout layout = {0};
-    stet_tensor *tensor = read_header(&source, &arena, &layout) ? read_elements(&source, &layout) : NULL;
+    stet_tensor *tensor = NULL;
+    if (read_header(&source, &arena, &layout) && holds_one_array(&source, &layout))
+        tensor = source.remaining <= most_copied || layout.fortran_order ? read_elements(&source, &layout)
+                                                                         : map_elements(&source, &layout);
     stet_arena_free(&arena);
     stet_source_close(&source);
     return tensor;
+}
+
+stet_tensor *stet_npy_read(stet_context *cx, const char *path) { return stet_npy_open(cx, path, INT64_MAX); }
+
+void stet_npy_widen(const stet_tensor *mapped, int64_t first, int64_t count, float *values) {
+    const mapped_array *array = (const mapped_array *)mapped;
+    const npy_layout *layout = &array->layout;
+    const uint8_t *bytes = array->start + array->header_bytes + first * layout->size;
+    if (layout->kind == 'f' && layout->size == sizeof(double) && !layout->big_endian) { // NumPy's default
+        for (int64_t i = 0; i < count; i++) {
+            double value;
+            memcpy(&value, bytes + i * (int64_t)sizeof value, sizeof value);
+            values[i] = (float)value;
+        }
+    } else {
+        for (int64_t i = 0; i < count; i++) values[i] = (float)decode(layout, bytes + i * layout->size);
+    }
 }
 
 static bool write_array(const stet_tensor *tensor, const char *path) {

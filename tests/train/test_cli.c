@@ -88,7 +88,7 @@ static void train_writes_a_model_and_its_metrics(void **state) {
 static void eval_run_and_inspect_agree_with_the_library(void **state) {
     stet_context *cx = *state;
     stet_int_model *model = stet_int_load(cx, MODEL);
-    stet_data test = stet_data_load_test(cx, "test");
+    stet_data test = stet_data_load_test(cx, "test", (stet_data_options){0});
     stet("eval " MODEL " --data test --json");
     assert_near(printed("accuracy"), 1, 0);
     assert_near(printed("loss"), stet_int_evaluate(model, test, STET_CROSS_ENTROPY).loss, 1e-6);
@@ -128,7 +128,7 @@ static void options_reach_the_model(void **state) {
 }
 
 static void the_autoencoder_reconstructs_its_input(void **state) {
-    write_npy_folder("unlabelled", (stet_data){stet_data_load_test(*state, "test").x});
+    write_npy_folder("unlabelled", (stet_data){stet_data_load_test(*state, "test", (stet_data_options){0}).x});
     stet("train autoencoder --data toy --test unlabelled --epochs 6 --batch 16 --out auto --json");
     double loss = printed("int8_loss");
     assert_near(loss, 0.03, 0.015); // the noise alone has the variance 1/48, and the images 0.076

@@ -7,7 +7,7 @@
 static const stet_data_options defaults = {0};
 
 static void fashion_mnist_has_its_published_make_up(void **state) {
-    stet_data test = stet_data_load_test(*state, "fashion-mnist");
+    stet_data test = stet_data_load_test(*state, "fashion-mnist", defaults);
     assert_ok(*state);
     assert_true(stet_shape_equal(test.x->shape, STET_SHAPE(10000, 28, 28)));
     assert_int_equal(test.x->dtype, STET_U8);
@@ -42,7 +42,7 @@ static void wide_idx_elements_are_big_endian(void **state) {
     mkdir("wide", 0777);
     write_scratch("wide/images.idx", (uint8_t[]){0, 0, 0x0D, 1, 0, 0, 0, 1, 0xC0, 0x20, 0, 0}, 12);
     write_scratch("wide/labels.idx", (uint8_t[]){0, 0, 0x0B, 1, 0, 0, 0, 1, 1, 2}, 10);
-    stet_data data = stet_data_load_test(*state, "wide");
+    stet_data data = stet_data_load_test(*state, "wide", defaults);
     assert_near(stet_at(data.x, 0), -2.5, 0);
     assert_near(stet_at(data.y, 0), 258, 0);
 }
@@ -65,13 +65,13 @@ static void broken_idx_files_are_refused(void **state) {
     };
     for (size_t i = 0; i < LENGTH(cases); i++) {
         write_scratch(path, cases[i].bytes, cases[i].count);
-        assert_null(stet_data_load_test(*state, "broken").x);
+        assert_null(stet_data_load_test(*state, "broken", defaults).x);
         assert_error(*state, cases[i].error);
     }
     for (int64_t cut = 1; cut < 100; cut *= 3) { // through gzip's trailer, and into the data
         write_idx(path, toy_images(*state, 9, 9).x);
         cut_file(path, cut);
-        assert_null(stet_data_load_test(*state, "broken").x);
+        assert_null(stet_data_load_test(*state, "broken", defaults).x);
         assert_error(*state, "truncated");
     }
 }
@@ -87,7 +87,8 @@ static stet_data numbered(stet_context *cx, int64_t count) {
     return data;
 }
 
-static void count_samples(stet_data data, int *seen) {
+static void count_samples(stet_data part, int *seen) {
+    stet_data data = stet_data_copy(part);
     for (int64_t i = 0; i < stet_data_count(data); i++) {
         assert_near(stet_at(data.x, 2 * i + 1), stet_at(data.y, i), 0);
         seen[(int)stet_at(data.y, i)]++;
@@ -104,9 +105,11 @@ static void the_hold_out_is_a_seeded_partition(void **state) {
     count_samples(data.test, seen);
     for (int i = 0; i < 50; i++) assert_int_equal(seen[i], 1);
 
-    assert_tensors_near(stet_data_load(*state, "numbered", (stet_data_options){.seed = 4}).test.y,
-                        data.test.y, 0);
-    assert_memory_not_equal(stet_data_load(*state, "numbered", defaults).test.y->data, data.test.y->data, 20);
+    stet_data_options options = {.seed = 4, .labels = STET_LABELS_QUANTITIES};
+    const int64_t *held = stet_data_load(*state, "numbered", options).test.rows;
+    assert_memory_equal(stet_data_load(*state, "numbered", options).test.rows, held, 5 * sizeof *held);
+    options.seed++;
+    assert_memory_not_equal(stet_data_load(*state, "numbered", options).test.rows, held, 5 * sizeof *held);
     data = stet_data_load(*state, "numbered", (stet_data_options){.test = "numbered"});
     assert_int_equal(stet_data_count(data.train), 50);
     assert_int_equal(stet_data_count(data.test), 50);

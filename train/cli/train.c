@@ -43,7 +43,11 @@ static void set_up(training *run) {
     stet_dataset *data = &run->data;
     bool autoencoder = strcmp(given->subject, "autoencoder") == 0;
     run->loss = given->loss != UNSET ? (stet_loss)given->loss : autoencoder ? STET_MSE : STET_CROSS_ENTROPY;
-    *data = stet_data_load(cx, given->data, (stet_data_options){given->test, (uint64_t)given->seed});
+    *data = stet_data_load(cx, given->data,
+                           (stet_data_options){given->test, (uint64_t)given->seed,
+                                               .labels = run->loss == STET_CROSS_ENTROPY ? STET_LABELS_CLASSES
+                                                         : autoencoder                   ? STET_LABELS_NONE
+                                                                       : STET_LABELS_QUANTITIES});
     if (!data->train.x) return;
     check_preprocessing(stet_data_preprocessing(data->train), data->test.x, "the test set");
     if (run->loss == STET_MSE && autoencoder) {

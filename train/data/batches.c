@@ -1,13 +1,15 @@
 #include <stet/data.h>
 
 #include <inttypes.h>
+#include <math.h>
+#include <string.h>
 
 #include <stet/parallel.h>
 
 #include "data/order.h"
-#include "data/sources.h"
+#include "data/samples.h"
 
-enum { DEFAULT_SIZE = 64 };
+enum { DEFAULT_SIZE = 64, SAMPLES_PER_TASK = 16, CACHE_LINE = 64, MOST_PREFETCHED = 4096 };
 
 // The shape of one sample's labels or targets, as the loss wants them.
 static stet_shape target_shape(stet_batching options) {
@@ -18,9 +20,11 @@ static stet_shape target_shape(stet_batching options) {
 static bool check_targets(stet_data data, stet_batching options) {
     stet_context *cx = data.x->context;
     bool labels = options.loss == STET_CROSS_ENTROPY;
-    int64_t classes = labels ? stet_data_class_count(data) : 0, outputs = stet_shape_last(options.output);
-    if (!data.y || stet_failed(cx)) return false;
-    stet_shape given = stet_shape_sample(data.y->shape);
+    bool unseen = data.y && !data.y->data; // the loss checks a callback's labels as they come
+    int64_t classes = labels && !unseen ? stet_label_limit(data) : 0,
+            outputs = stet_shape_last(options.output);
+    if (stet_failed(cx)) return false;
+    stet_shape given = stet_shape_sample((data.y ? data.y : data.x)->shape);
     if (!stet_sample_fits(given, target_shape(options)))
         return stet_fail(cx, "a sample's %s shape %s, which does not fit the model's output of shape %s%s",
                          labels ? "labels have" : "target has", stet_shape_text(given).text,
@@ -33,25 +37,53 @@ static bool check_targets(stet_data data, stet_batching options) {
     return true;
 }
 
+static bool augments(stet_augmentation augmentation) { return augmentation.flip || augmentation.shift; }
+
+static void check_augmentation(stet_data data, stet_augmentation augmentation) {
+    stet_context *cx = data.x->context;
+    stet_shape sample = stet_shape_sample(data.x->shape);
+    stet_image_layout image = stet_image_layout_of(sample);
+    if (!image.planes)
+        stet_fail(cx, "flips and shifts need images, but the samples have shape %s",
+                  stet_shape_text(sample).text);
+    if (augmentation.shift < 0 || augmentation.shift >= stet_min(image.height, image.width))
+        stet_fail(cx, "images of shape %s cannot be shifted by %d pixels", stet_shape_text(sample).text,
+                  augmentation.shift);
+    if (data.y && data.y->shape.rank > 2 && stet_sample_size(data.y) > 1)
+        stet_fail(cx, "flips and shifts would move the images, but not the targets of their pixels");
+}
+
+static void check_description(stet_data data) {
+    const stet_description *description = data.description;
+    int64_t columns = stet_sample_size(data.x), targets = data.y ? stet_sample_size(data.y) : columns;
+    if (description->column_means && description->column_count != columns)
+        stet_fail(data.x->context, "the data's samples have %" PRId64 " values, but the model takes %" PRId64,
+                  columns, description->column_count);
+    if (data.y && description->target_means && description->target_count != targets)
+        stet_fail(data.x->context, "a sample has %" PRId64 " targets, but the model gives %" PRId64, targets,
+                  description->target_count);
+}
+
 stet_batches *stet_batches_of(stet_data data, stet_batching options) {
     if (!stet_data_check(data, "the data")) return NULL;
     stet_context *cx = data.x->context;
     stet_shape sample = stet_shape_sample(data.x->shape);
     if (!options.input.rank) options.input = sample;
     if (!options.size) options.size = DEFAULT_SIZE;
-    if (!data.y && options.loss == STET_MSE) data.y = data.x;
     if (options.size < 0) stet_fail(cx, "a batch cannot have %d samples", options.size);
     if (!stet_sample_fits(sample, options.input))
         stet_fail(cx, "the data's samples have shape %s, but the model takes %s",
                   stet_shape_text(sample).text, stet_shape_text(options.input).text);
     if (options.output.rank) check_targets(data, options);
+    if (augments(options.augmentation)) check_augmentation(data, options.augmentation);
+    if (data.description) check_description(data);
     stet_batches *batches = stet_alloc(cx, sizeof *batches);
     if (!batches) return NULL;
 
     int64_t samples = stet_data_count(data), size = options.size, rest = samples % size;
     int64_t count = stet_max(1, samples / size + (rest > 1 && 2 * rest >= size));
     int64_t largest = stet_min(samples, stet_max(size, samples - (count - 1) * size));
-    *batches = (stet_batches){.count = count, .data = data, .options = options};
+    *batches = (stet_batches){.count = count, .data = data, .options = options, .ordered_pass = -1};
     batches->order = stet_alloc(cx, (size_t)samples * sizeof *batches->order);
     batches->x = stet_zeros(cx, stet_shape_batch(largest, options.input), STET_F32);
     if (options.output.rank)
@@ -61,40 +93,122 @@ stet_batches *stet_batches_of(stet_data data, stet_batching options) {
     return NULL;
 }
 
-typedef struct {
-    stet_isa isa;
-    stet_stream from, to;
-    int64_t width;
-    const int64_t *rows;
-} gather_job;
-
-static void gather_row(void *argument, int64_t row, void *scratch) {
-    (void)scratch;
-    const gather_job *job = argument;
-    stet_convert(job->isa, stet_stream_at(job->from, job->rows[row] * job->width),
-                 stet_stream_at(job->to, row * job->width), job->width, false);
+// The random numbers of one position. Place 0 of a pass is its order, and place i + 1 is its sample i.
+static stet_random random_at(const stet_batches *batches, int64_t place) {
+    stet_random random = {batches->options.seed};
+    random.state = stet_random_bits(&random) + (uint64_t)batches->pass;
+    random.state = stet_random_bits(&random) + (uint64_t)place;
+    return (stet_random){stet_random_bits(&random)};
 }
 
-static void gather(stet_tensor *batch, const stet_tensor *all, const int64_t *rows, int64_t count) {
-    batch->shape.dims[0] = count;
-    gather_job job = {batch->context->isa, stet_values(all), stet_values(batch), stet_count(batch) / count,
-                      rows};
-    stet_parallel(batch->context, (stet_job){count, stet_count(batch), 0, gather_row, &job});
+static void mirror_row(const float *restrict from, float *restrict to, int64_t width, int64_t channels) {
+    if (channels == 1)
+        for (int64_t i = 0; i < width; i++) to[i] = from[width - 1 - i];
+    else
+        for (int64_t i = 0; i < width; i++)
+            for (int64_t c = 0; c < channels; c++)
+                to[i * channels + c] = from[(width - 1 - i) * channels + c];
+}
+
+// to[row][column] = from[row - down][column - right], mirrored first if the coin says so; zero outside.
+static void augment(const stet_batches *batches, stet_random random, const float *from, float *to) {
+    const stet_augmentation options = batches->options.augmentation;
+    const stet_image_layout image = stet_image_layout_of(stet_shape_sample(batches->data.x->shape));
+    bool flip = options.flip && stet_random_below(&random, 2);
+    int64_t down = stet_random_below(&random, 2 * (int64_t)options.shift + 1) - options.shift;
+    int64_t right = stet_random_below(&random, 2 * (int64_t)options.shift + 1) - options.shift;
+    int64_t pitch = image.width * image.channels, kept = image.width - imaxabs(right);
+    memset(to, 0, (size_t)(image.planes * image.height * pitch) * sizeof *to);
+    from += stet_max(flip ? right : -right, 0) * image.channels;
+    to += stet_max(right, 0) * image.channels;
+    for (int64_t top = 0; top < image.planes * image.height; top += image.height)
+        for (int64_t row = top + stet_max(down, 0); row < top + image.height + stet_min(down, 0); row++) {
+            if (flip)
+                mirror_row(from + (row - down) * pitch, to + row * pitch, kept, image.channels);
+            else
+                memcpy(to + row * pitch, from + (row - down) * pitch,
+                       (size_t)(kept * image.channels) * sizeof *to);
+        }
+}
+
+// A shuffled sample is seldom in the cache, so the next is fetched while this one is widened.
+static void prefetch(const stet_data *data, int64_t index) {
+    if (!data->x->data) return;
+    int64_t bytes = stet_sample_size(data->x) * stet_dtype_size(data->x->dtype);
+    const char *start = (const char *)data->x->data + stet_stored_row(data, index) * bytes;
+    for (int64_t at = 0; at < stet_min(bytes, MOST_PREFETCHED); at += CACHE_LINE)
+        __builtin_prefetch(start + at);
+}
+
+static bool is_finite(const stet_context *cx, const float *values, int64_t count) {
+    return !count || !isnan(stet_stream_range(cx->isa, stet_stream_of(values, STET_F32), count).low);
+}
+
+// `spare` has room for a stored sample and its target.
+static void fill_sample(const stet_batches *batches, int64_t place, int64_t row, float *spare) {
+    const stet_data *data = &batches->data;
+    const stet_description *description = batches->options.raw ? NULL : data->description;
+    stet_context *cx = data->x->context;
+    int64_t inputs = stet_sample_size(data->x), targets = stet_sample_size(data->y),
+            index = batches->order[place];
+    float *x = (float *)batches->x->data + row * inputs;
+    float *y = batches->y ? (float *)batches->y->data + row * stet_sample_size(batches->y) : spare + inputs;
+    float *stored = augments(batches->options.augmentation) ? spare : x;
+    if (!stet_read_sample(data, index, stored, y)) return;
+    if (data->read && !(is_finite(cx, stored, inputs) && is_finite(cx, y, targets)))
+        stet_fail(cx, "sample %" PRId64 " holds a value that is not finite", stet_stored_row(data, index));
+    if (stored != x) augment(batches, random_at(batches, place + 1), stored, x);
+    if (description && description->column_means)
+        stet_standardise(x, description->column_means, description->column_deviations, x, inputs);
+    if (description && description->target_means)
+        stet_standardise(y, description->target_means, description->target_deviations, y, targets);
+    if (batches->y && !data->y) memcpy(y, x, (size_t)inputs * sizeof *y);
+}
+
+typedef struct {
+    const stet_batches *batches;
+    int64_t first, count, tasks;
+} batch_job;
+
+static void fill_share(void *argument, int64_t task, void *scratch) {
+    const batch_job *job = argument;
+    const stet_data *data = &job->batches->data;
+    stet_span share = stet_share(job->count, job->tasks, task);
+    for (int64_t row = share.first; row < share.end; row++) {
+        if (data->read && stet_failed(data->x->context)) return;
+        if (row + 1 < job->count) prefetch(data, job->batches->order[job->first + row + 1]);
+        fill_sample(job->batches, job->first + row, row, scratch);
+    }
 }
 
 bool stet_batches_next(stet_batches *batches) {
     if (!batches || stet_failed(batches->x->context)) return false;
     stet_context *cx = batches->x->context;
     if (batches->next == batches->count) {
-        batches->next = 0;
+        stet_batches_seek(batches, (batches->pass + 1) * batches->count);
         return false;
     }
-    int64_t samples = stet_data_count(batches->data), first = batches->next * batches->options.size;
-    if (!first) stet_fill_order(batches->order, samples, batches->options.shuffle ? &cx->random : NULL);
+    const stet_data *data = &batches->data;
+    int64_t samples = stet_data_count(*data), first = batches->next * batches->options.size;
+    if (batches->ordered_pass != batches->pass) {
+        stet_random random = random_at(batches, 0);
+        stet_fill_order(batches->order, samples, batches->options.shuffle ? &random : NULL);
+        batches->ordered_pass = batches->pass;
+    }
     int64_t count = ++batches->next == batches->count ? samples - first : batches->options.size;
-    gather(batches->x, batches->data.x, batches->order + first, count);
-    if (batches->y) gather(batches->y, batches->data.y, batches->order + first, count);
+    batches->x->shape.dims[0] = count;
+    if (batches->y) batches->y->shape.dims[0] = count;
+    batch_job job = {batches, first, count, data->read ? 1 : stet_groups_of(count, SAMPLES_PER_TASK)};
+    size_t spare = (size_t)(stet_sample_size(data->x) + stet_sample_size(data->y)) * sizeof(float);
+    stet_parallel(cx, (stet_job){job.tasks, stet_count(batches->x), spare, fill_share, &job});
     return !stet_failed(cx);
+}
+
+void stet_batches_seek(stet_batches *batches, int64_t step) {
+    if (!batches || (step < 0 && !stet_fail(batches->x->context, "batches have no step %" PRId64, step)))
+        return;
+    batches->pass = step / batches->count;
+    batches->next = step % batches->count;
 }
 
 void stet_batches_free(stet_batches *batches) {
@@ -104,4 +218,20 @@ void stet_batches_free(stet_batches *batches) {
     stet_tensor_free(batches->y);
     stet_free(cx, batches->order);
     stet_free(cx, batches);
+}
+
+stet_data stet_data_copy(stet_data data) {
+    int64_t count = stet_data_count(data);
+    if (count > INT32_MAX) stet_fail(data.x->context, "%" PRId64 " samples are too many to copy", count);
+    stet_batching whole = {.size = (int)count, .loss = STET_MSE};
+    if (data.y) whole.output = STET_SHAPE(stet_sample_size(data.y));
+    stet_batches *batches = stet_batches_of(data, whole);
+    stet_data copy = {0};
+    if (stet_batches_next(batches)) {
+        copy = (stet_data){batches->x, batches->y};
+        if (data.y && copy.y) copy.y->shape = stet_shape_batch(count, stet_shape_sample(data.y->shape));
+        batches->x = batches->y = NULL;
+    }
+    stet_batches_free(batches);
+    return copy;
 }

@@ -1,53 +1,110 @@
-// Facts about data in memory, and the hold-out.
+// Facts about data, and single samples of it.
 #include <stet/data.h>
 
 #include <inttypes.h>
 #include <math.h>
-#include <string.h>
 
-#include "data/order.h"
+#include "data/samples.h"
 #include "data/sources.h"
 
-enum { MOST_CLASSES = 1 << 16 };
-
-int64_t stet_data_count(stet_data data) { return data.x && data.x->shape.rank ? data.x->shape.dims[0] : 0; }
+int64_t stet_data_count(stet_data data) {
+    if (!data.x || !data.x->shape.rank) return 0;
+    return data.count ? data.count : data.x->shape.dims[0];
+}
 
 stet_tensor *stet_as_pixels(stet_tensor *bytes) {
     if (bytes && bytes->dtype == STET_U8) bytes->affine = (stet_affine){1.0F / UINT8_MAX, 0, 0, UINT8_MAX};
     return bytes;
 }
 
-const char *stet_data_preprocessing(stet_data data) {
-    return data.x && data.x->affine.scale != 0 ? STET_PIXELS : "none";
+static stet_tensor *shape_alone(stet_context *cx, int64_t count, stet_shape sample) {
+    stet_shape shape = stet_shape_batch(count, sample);
+    if (!stet_shape_valid(shape))
+        stet_fail(cx, "data cannot be %" PRId64 " samples of shape %s", count, stet_shape_text(sample).text);
+    stet_tensor *tensor = stet_alloc(cx, sizeof *tensor);
+    if (tensor) *tensor = (stet_tensor){.context = cx, .shape = shape, .dtype = STET_F32};
+    return tensor;
+}
+
+stet_data stet_data_from_callback(stet_context *cx, stet_data_callback callback) {
+    if (!callback.read) stet_fail(cx, "the data's callback is NULL");
+    stet_data data = {shape_alone(cx, callback.count, callback.input), .read = callback.read,
+                      .user = callback.user};
+    if (!callback.unlabelled) data.y = shape_alone(cx, callback.count, callback.target);
+    return stet_failed(cx) ? (stet_data){0} : data;
 }
 
 bool stet_data_check(stet_data data, const char *source) {
     if (!data.x || stet_failed(data.x->context)) return false;
-    int64_t count = stet_data_count(data);
-    if (!count) return stet_fail(data.x->context, "%s: x is one number, not an array of samples", source);
-    if (data.y && (!data.y->shape.rank || data.y->shape.dims[0] != count))
-        return stet_fail(data.x->context,
-                         "%s: there are %" PRId64 " samples, but the labels or targets have shape %s", source,
-                         count, stet_shape_text(data.y->shape).text);
-    return true;
+    stet_context *cx = data.x->context;
+    if (!data.x->shape.rank) return stet_fail(cx, "%s: x is one number, not an array of samples", source);
+    int64_t stored = data.x->shape.dims[0];
+    if (data.y && (!data.y->shape.rank || data.y->shape.dims[0] != stored))
+        return stet_fail(cx, "%s: there are %" PRId64 " samples, but the labels or targets have shape %s",
+                         source, stored, stet_shape_text(data.y->shape).text);
+    if (data.count < 0 || (data.rows ? !data.count : data.count > stored))
+        return stet_fail(cx, "%s: it cannot have %" PRId64 " samples of the %" PRId64 " in x", source,
+                         data.count, stored);
+    for (int64_t i = 0; data.rows && i < data.count; i++)
+        if (data.rows[i] < 0 || data.rows[i] >= stored)
+            return stet_fail(cx, "%s: x has no row %" PRId64, source, data.rows[i]);
+    return data.read || (data.x->data && (!data.y || data.y->data)) ||
+           stet_fail(cx, "%s: it has neither values nor a reader", source);
 }
 
-int64_t stet_data_class_count(stet_data data) {
+static void widen_row(const stet_tensor *tensor, int64_t row, float *values) {
+    if (!tensor || !tensor->data || !values) return;
+    int64_t size = stet_sample_size(tensor);
+    stet_convert(tensor->context->isa, stet_stream_at(stet_values(tensor), row * size),
+                 stet_stream_of(values, STET_F32), size, false);
+}
+
+bool stet_read_sample(const stet_data *data, int64_t index, float *x, float *y) {
+    int64_t row = stet_stored_row(data, index);
+    widen_row(data->x, row, x);
+    widen_row(data->y, row, y);
+    return !data->read || data->read(row, x, data->y ? y : NULL, data->user) ||
+           stet_fail(data->x->context, "the data's callback failed on sample %" PRId64, row);
+}
+
+stet_walk stet_walk_start(stet_data data, bool with_x) {
+    if (!with_x && data.y && data.y->data) data.read = NULL;
+    int64_t inputs = with_x || data.read ? stet_sample_size(data.x) : 0;
+    float *memory = stet_alloc(data.x->context, (size_t)(inputs + stet_sample_size(data.y)) * sizeof *memory);
+    return (stet_walk){data, -1, inputs ? memory : NULL, memory ? memory + inputs : NULL, memory};
+}
+
+bool stet_walk_next(stet_walk *walk) {
+    stet_context *cx = walk->data.x->context;
+    if (!stet_failed(cx) && ++walk->index < stet_data_count(walk->data) &&
+        stet_read_sample(&walk->data, walk->index, walk->x, walk->y))
+        return true;
+    stet_free(cx, walk->memory);
+    return false;
+}
+
+int64_t stet_label_limit(stet_data data) {
     if (!stet_data_check(data, "the data")) return 0;
     stet_context *cx = data.x->context;
     if (!data.y) return stet_fail(cx, "the data has no labels, which cross-entropy needs");
-    int64_t count = stet_count(data.y), classes = 0;
-    for (int64_t i = 0; i < count; i++) {
-        float label = stet_at(data.y, i);
-        if (!(label >= 0 && label < MOST_CLASSES && label == floorf(label)))
-            return stet_fail(
-                cx,
-                "the label %g is out of range: classes are whole numbers from 0 to %d. To predict "
-                "a quantity, use the mse loss",
-                label, MOST_CLASSES - 1);
-        classes = stet_max(classes, (int64_t)label + 1);
-    }
-    return classes;
+    int64_t size = stet_sample_size(data.y), limit = 0;
+    for (stet_walk walk = stet_walk_start(data, false); stet_walk_next(&walk);)
+        for (const float *label = walk.y; label < walk.y + size; label++) {
+            if (*label >= 0 && *label < STET_MOST_CLASSES && *label == floorf(*label))
+                limit = stet_max(limit, (int64_t)*label + 1);
+            else
+                stet_fail(
+                    cx,
+                    "the label %g is out of range: classes are whole numbers from 0 to %d. To predict a "
+                    "quantity, use the mse loss",
+                    *label, STET_MOST_CLASSES - 1);
+        }
+    return stet_failed(cx) ? 0 : limit;
+}
+
+int64_t stet_data_class_count(stet_data data) {
+    return data.description && data.description->class_count ? data.description->class_count
+                                                             : stet_label_limit(data);
 }
 
 static stet_shape without_ones(stet_shape shape) {
@@ -62,33 +119,12 @@ bool stet_sample_fits(stet_shape given, stet_shape wanted) {
                             : stet_shape_equal(without_ones(given), without_ones(wanted));
 }
 
-static stet_tensor *rows_of(const stet_tensor *tensor, const int64_t *rows, int64_t count) {
-    if (!tensor) return NULL;
-    stet_shape shape = stet_shape_batch(count, stet_shape_sample(tensor->shape));
-    stet_tensor *result = stet_zeros(tensor->context, shape, tensor->dtype);
-    if (!result) return NULL;
-    result->affine = tensor->affine;
-    int64_t bytes = (int64_t)stet_bytes(result) / count;
-    for (int64_t i = 0; i < count; i++)
-        memcpy((char *)result->data + i * bytes, (char *)tensor->data + rows[i] * bytes, (size_t)bytes);
-    return result;
-}
-
-stet_dataset stet_data_hold_out(stet_data data, double fraction, uint64_t seed) {
-    if (!stet_data_check(data, "the data")) return (stet_dataset){0};
-    stet_context *cx = data.x->context;
-    int64_t count = stet_data_count(data);
-    if (count < 2) stet_fail(cx, "one sample cannot be split into a training set and a test set");
-    if (!(fraction > 0 && fraction < 1))
-        stet_fail(cx, "a hold-out lies between 0 and 1, unlike %g", fraction);
-    int64_t *order = stet_alloc(cx, (size_t)count * sizeof *order);
-    if (!order) return (stet_dataset){0};
-    stet_fill_order(order, count, &(stet_random){~seed});
-    int64_t held = stet_min(stet_max(llround(fraction * (double)count), 1), count - 1);
-    stet_dataset result = {
-        .train = {rows_of(data.x, order + held, count - held), rows_of(data.y, order + held, count - held)},
-        .test = {rows_of(data.x, order, held), rows_of(data.y, order, held)},
-        .held_out = true};
-    stet_free(cx, order);
-    return stet_failed(cx) ? (stet_dataset){0} : result;
+stet_image_layout stet_image_layout_of(stet_shape sample) {
+    enum { MOST_CHANNELS = 4 };
+    const int64_t *dims = sample.dims;
+    if (sample.rank == 2) return (stet_image_layout){1, dims[0], dims[1], 1};
+    if (sample.rank != 3) return (stet_image_layout){0};
+    return dims[0] <= MOST_CHANNELS && dims[2] > MOST_CHANNELS
+               ? (stet_image_layout){dims[0], dims[1], dims[2], 1}
+               : (stet_image_layout){1, dims[0], dims[1], dims[2]};
 }

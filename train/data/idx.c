@@ -10,6 +10,7 @@
 #include "data/sources.h"
 
 enum { MOST_EXPANSION = 1032, BUFFER_BYTES = 1 << 17 }; // no deflate stream grows more than 1032-fold
+#define MOST_BYTES ((int64_t)1 << 32)
 
 typedef struct {
     stet_context *context;
@@ -66,10 +67,14 @@ static stet_tensor *read_tensor(const reader *in, int64_t file_bytes) {
     }
     if (!read_bytes(in, sizes, (size_t)shape.rank * sizeof *sizes)) return NULL;
     for (int axis = 0; axis < shape.rank; axis++) shape.dims[axis] = big_endian(sizes[axis], 4);
+    stet_dtype dtype = (stet_dtype)(code - codes);
     if (!stet_shape_valid(shape) || stet_shape_count(shape) / MOST_EXPANSION > file_bytes)
         stet_fail(in->context, "'%s' is empty, truncated or damaged: its header gives the shape %s", in->path,
                   stet_shape_text(shape).text);
-    stet_tensor *tensor = stet_zeros(in->context, shape, (stet_dtype)(code - codes));
+    else if (stet_shape_count(shape) * stet_dtype_size(dtype) > MOST_BYTES)
+        stet_fail(in->context, "'%s' has shape %s, which passes the limit of 4 GiB. Use a .npy file",
+                  in->path, stet_shape_text(shape).text);
+    stet_tensor *tensor = stet_zeros(in->context, shape, dtype);
     if (tensor && read_bytes(in, tensor->data, stet_bytes(tensor)) && read_end(in)) {
         to_host_order(tensor);
         return tensor;
@@ -110,7 +115,7 @@ static const char *find_file(stet_arena *paths, const char *folder, const char *
         if (name[0] == '.' || !strstr(name, "idx") || !strstr(name, kind) || is_test != test) continue;
         const char *path = stet_arena_print(paths, "%s/%s", folder, name);
         struct stat status;
-        if (!path || (stat(path, &status) == 0 && S_ISDIR(status.st_mode))) continue;
+        if (!path || (stat(path, &status) == 0 && !S_ISREG(status.st_mode))) continue;
         if (!found || is_gzipped_copy(found, path))
             found = path;
         else if (!is_gzipped_copy(path, found))
@@ -125,7 +130,7 @@ stet_data stet_idx_read_split(stet_arena *paths, const char *folder, bool test) 
     const char *labels = find_file(paths, folder, "labels", test);
     if (labels && !images) stet_fail(paths->context, "'%s' has no file of images beside it", labels);
     if (!images) return (stet_data){0};
-    stet_data data = {stet_idx_read(paths->context, images)};
+    stet_data data = {stet_as_pixels(stet_idx_read(paths->context, images))};
     if (labels) data.y = stet_idx_read(paths->context, labels);
     return data;
 }

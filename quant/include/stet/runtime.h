@@ -10,6 +10,10 @@ STET_BEGIN_DECLARATIONS
 #define STET_MAX_INT_STEPS 16384
 #define STET_MAX_INT_CODES (1 << 26) // in one sample of one value
 
+// The texts that stet itself gives a model's `preprocessing`, beside "none".
+#define STET_PIXELS "pixel / 255"
+#define STET_STANDARDISED "(value - mean) / deviation"
+
 // Value 0 is the model's input, and value i + 1 is the output of step i. The last is the model's output.
 typedef struct {
     stet_int_layer layer;
