@@ -41,7 +41,8 @@ bool stet_stretch_wants_gradient(const stet_quantizer *quantizer, const stet_nod
 
 // s * dy/ds
 static inline float step_slope(float x, float y, stet_range inside) {
-    return y - ((x > inside.low) & (x < inside.high) ? x : 0);
+    bool unclipped = (x > inside.low) & (x < inside.high); // no branch, so that the sum vectorises
+    return y - (unclipped ? x : 0);
 }
 
 typedef struct {

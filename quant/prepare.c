@@ -38,12 +38,12 @@ static stet_tensor *with_output_scale(stet_rewrite *r, const stet_node *node, co
 static stet_tensor *wrap_in_floats(stet_rewrite *r, const stet_group *group) {
     const stet_qat *o = &group->options;
     const stet_node *node = group->parts[STET_PART_OP];
-    stet_tensor *y = NULL;
-    for (int part = 0; part < STET_PARTS; part++) {
-        const stet_node *member = group->parts[part];
-        if (!member) continue;
-        y = run_in_floats(r, member, member == node && !o->skip ? group : NULL);
-        r->nodes[member->index].value = y = with_output_scale(r, member, o, y);
+    stet_tensor *y = with_output_scale(r, node, o, run_in_floats(r, node, o->skip ? NULL : group));
+    r->nodes[node->index].value = y;
+    for (int part = STET_PART_NORM; part < STET_PARTS; part++) {
+        const stet_node *next = group->parts[part];
+        if (next)
+            r->nodes[next->index].value = y = with_output_scale(r, next, o, run_in_floats(r, next, NULL));
     }
     if (o->skip || !has_own_range(node->op)) return y;
     stet_qat of_output = stet_output_options(group);

@@ -33,6 +33,7 @@ typedef struct {
     void *user;
 } stet_hook;
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the fields are grouped by meaning
 typedef struct stet_qat {
     int weight_bits, activation_bits; // 2 to 16, default 8; integer forms go up to 8
     stet_weight_kind weights;
