@@ -1,59 +1,23 @@
 #include "checkpoint_file.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "files/json.h"
+#include "describe.h"
 #include "files/source.h"
 
 #define FORMAT "stet-checkpoint"
 #define VERSION 1
-
-static const char *name_in(const stet_graph *graph, const stet_tensor *tensor) {
-    if (!tensor) return NULL;
-    if (tensor->producer) return tensor->producer->name;
-    for (int i = 0; i < graph->leaf_count; i++)
-        if (graph->leaves[i].tensor == tensor) return graph->leaves[i].name;
-    return "input";
-}
-
-// The array with one more element, or NULL if anything is missing.
-static json_t *appended(json_t *array, json_t *element) {
-    if (json_array_append_new(array, element) == 0) return array;
-    json_decref(array);
-    return NULL;
-}
-
-static stet_shape sample_shape(const stet_tensor *tensor) {
-    return tensor->batched ? stet_shape_sample(tensor->shape) : tensor->shape;
-}
-
-static const char *graph_as_json(stet_arena *arena, const stet_graph *graph) {
-    json_t *layers = json_array();
-    for (const stet_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
-        json_t *inputs = json_array();
-        for (int i = 0; i < node->input_count; i++)
-            inputs = appended(inputs, json_pack("s?", name_in(graph, node->inputs[i])));
-        layers = appended(layers, json_pack("{s:s, s:s, s:o, s:o}", "name", node->name, "op", node->op->name,
-                                            "inputs", inputs, "shape",
-                                            stet_shape_to_json(sample_shape(node->output))));
-    }
-    json_t *whole =
-        json_pack("{s:o, s:o}", "input", stet_shape_to_json(sample_shape(graph->input)), "layers", layers);
-    if (!whole)
-        stet_fail(arena->context, "a checkpoint needs layer names in UTF-8, or else it is out of memory");
-    const char *text = stet_json_text(arena, whole);
-    json_decref(whole);
-    return text;
-}
 
 static bool read_file(stet_arena *arena, const char *path, stet_safetensors *file) {
     return stet_safetensors_read(arena, path, file) &&
            stet_safetensors_expect(arena->context, path, file, FORMAT, VERSION);
 }
 
-stet_checkpoint *stet_checkpoint_open(stet_model *model, const char *path, stet_checkpointing options) {
+stet_checkpoint *stet_checkpoint_open(stet_model *model, stet_data data, const char *path,
+                                      stet_checkpointing options) {
     if (!model) return NULL;
     stet_context *cx = model->context;
     if (!path || !*path) stet_fail(cx, "a checkpoint needs a path");
@@ -66,7 +30,8 @@ stet_checkpoint *stet_checkpoint_open(stet_model *model, const char *path, stet_
     stet_entries *kept = &checkpoint->kept;
     stet_entries_add_text(kept, "format", FORMAT);
     stet_entries_add_text(kept, "format_version", STET_TEXT(VERSION));
-    stet_entries_add_text(kept, "graph", graph_as_json(arena, model->graph));
+    stet_describe_graph(kept, model->graph);
+    stet_describe_meaning(kept, data);
     for (int i = 0; i < options.setting_count; i++) {
         const char *key = options.settings[i].key;
         if (!key || strchr(key, '/') || stet_safetensors_text(&kept->list, key))
@@ -81,6 +46,13 @@ stet_checkpoint *stet_checkpoint_open(stet_model *model, const char *path, stet_
             stet_entries_match_texts(kept, &checkpoint->found, path);
     }
     return stet_failed(cx) ? NULL : checkpoint;
+}
+
+const char *stet_checkpoint_describe_data(stet_arena *arena, stet_data data) {
+    int64_t count = stet_data_count(data);
+    return count ? stet_arena_print(arena, "%" PRId64 " samples with checksum %08" PRIx32, count,
+                                    stet_data_fingerprint(data))
+                 : NULL;
 }
 
 stet_entries stet_phase_entries(stet_arena *arena, int phase) {
@@ -127,17 +99,25 @@ static int last_finished_float_phase(stet_arena *arena, const stet_safetensors *
     }
 }
 
-bool stet_checkpoint_load_float(stet_model *model, const char *path) {
+bool stet_checkpoint_load_float(stet_model *model, stet_data data, const char *path) {
     if (!model) return false;
     stet_context *cx = model->context;
     if (model->quantization) stet_fail(cx, "load a checkpoint's float parameters before stet_qat_prepare");
     stet_arena arena = {.context = cx};
     stet_safetensors file;
-    const char *graph = graph_as_json(&arena, model->graph);
-    if (graph && read_file(&arena, path, &file)) {
-        const char *found = stet_safetensors_text(&file, "graph");
-        if (!found || strcmp(found, graph) != 0)
-            stet_refuse_file(cx, path, "it holds another network, or one of other sizes");
+    stet_entries own = {&arena, ""};
+    stet_describe_graph(&own, model->graph);
+    stet_describe_meaning(&own, data);
+    if (!stet_failed(cx) && read_file(&arena, path, &file)) {
+        for (const stet_metadata *text = own.list.metadata;
+             text < own.list.metadata + own.list.metadata_count; text++) {
+            const char *found = stet_safetensors_text(&file, text->key);
+            if (!found || strcmp(found, text->text) != 0)
+                stet_refuse_file(
+                    cx, path,
+                    "it comes from another network, or data of another meaning: '%s' is not the same",
+                    text->key);
+        }
         int phase = last_finished_float_phase(&arena, &file);
         if (!phase) stet_refuse_file(cx, path, "its float training has not finished: resume that first");
         stet_entries leaves = stet_phase_entries(&arena, phase);

@@ -69,3 +69,11 @@ void stet_explain_divergence(stet_model *model, stet_tensor *x, int64_t step) {
             "at") "the loss is not finite, as the output of layer '%s' is too far from the targets" ADVICE,
         step, graph->output->producer->name);
 }
+
+void stet_add_step_to_divergence(stet_context *cx, int64_t step) {
+    char cause[sizeof cx->error];
+    memcpy(cause, cx->error, sizeof cause);
+    if (!strstr(cause, "not finite") || strstr(cause, "training diverged")) return;
+    stet_clear_error(cx);
+    stet_fail(cx, DIVERGED("at") "%s" ADVICE, step, cause);
+}

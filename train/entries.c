@@ -55,8 +55,8 @@ static const char *with_change(stet_arena *arena, const char *sofar, const char 
                                const char *now) {
     if (!sofar || (then && now && strcmp(then, now) == 0)) return sofar;
     const char *comma = *sofar ? "; " : "";
-    then = then ? then : "the default";
-    now = now ? now : "the default";
+    then = then ? then : "unset";
+    now = now ? now : "unset";
     if (strlen(then) > LONGEST_SHOWN || strlen(now) > LONGEST_SHOWN)
         return stet_arena_print(arena, "%s%s%s is not the same", sofar, comma, name);
     return stet_arena_print(arena, "%s%s%s was %s and is now %s", sofar, comma, name, then, now);

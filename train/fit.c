@@ -7,6 +7,7 @@
 
 #include <stet/ops/loss.h>
 #include <stet/progress.h>
+#include <stet/qat.h>
 
 #include "phase.h"
 
@@ -32,8 +33,10 @@ float stet_fit_step(stet_model *model, stet_optimizer *optimizer, stet_data batc
 static bool observe(stet_model *model, stet_data data, stet_mode mode, int size, int64_t count) {
     if (count < 1) return true;
     stet_context *cx = model->context;
-    stet_batches *batches = stet_batches_of(
-        data, (stet_batching){.size = size, .input = stet_model_input_shape(model), .shuffle = true});
+    stet_batches *batches = stet_batches_of(data, (stet_batching){.size = size,
+                                                                  .input = stet_model_input_shape(model),
+                                                                  .shuffle = true,
+                                                                  .seed = stet_random_bits(&cx->random)});
     stet_mode previous = stet_set_mode(cx, mode);
     bool gradients = stet_set_gradients(cx, false);
     while (count > 0 && batches && !stet_failed(cx)) {
@@ -75,13 +78,14 @@ static void train_on_next_batch(stet_phase *phase, stet_progress *progress) {
     const stet_recipe *recipe = &phase->recipe;
     double start = stet_seconds();
     int epoch = (int)(phase->step / phase->batches->count);
-    if (!phase->batches->next) phase->pass_random = phase->model->context->random;
     if (!stet_batches_next(phase->batches)) return;
     stet_data batch = {phase->batches->x, phase->batches->y};
     float rate = stet_rate_at(phase->schedule, phase->step++);
     float loss =
         take_step(phase->model, phase->optimizer, batch, recipe->loss, recipe->label_smoothing, rate);
     if (phase->model->quantization) freeze_when_due(phase);
+    loss *= (float)phase->loss_unit;
+    stet_report_step(recipe->report, loss);
 
     stet_epoch_row *row = &phase->epochs[epoch];
     phase->samples += stet_data_count(batch);
@@ -140,6 +144,8 @@ static void end_epoch(stet_phase *phase) {
     if (stet_failed(phase->model->context)) return;
     row->best = !phase->best || is_best_so_far(phase, row);
     if (phase->best && row->best != 0) copy_leaves(phase, true);
+    stet_score shown = stet_data_count(recipe->test) ? row->test : row->validation;
+    stet_report_epoch(recipe->report, shown.loss, shown.accuracy);
 
     bool stopped = recipe->after_epoch && !recipe->after_epoch(stet_phase_epoch(phase, number), recipe->user);
     phase->finished = last || stopped;
@@ -171,11 +177,11 @@ static void train(stet_phase *phase) {
         if (recipe->progress && (epoch_is_over || stet_failed(cx))) stet_progress_clear(&progress);
         if (epoch_is_over && !stet_failed(cx)) end_epoch(phase);
     }
+    stet_add_step_to_divergence(cx, phase->step);
 }
 
-float stet_default_rate(const stet_model *model, stet_method method) {
-    return STET_DEFAULT_RATE * (method == STET_SGD ? 10.0F : 1) *
-           (model && model->quantization ? STET_QAT_RATE_SHARE : 1);
+static float default_rate(const stet_model *model, stet_method method) {
+    return STET_DEFAULT_RATE * (method == STET_SGD ? 10.0F : 1) * stet_qat_rate_share(model);
 }
 
 static bool set_up(stet_phase *phase) {
@@ -185,10 +191,13 @@ static bool set_up(stet_phase *phase) {
                               recipe->loss, true};
     if (stet_data_count(recipe->validation)) stet_batches_free(stet_batches_of(recipe->validation, batching));
     if (stet_data_count(recipe->test)) stet_batches_free(stet_batches_of(recipe->test, batching));
+    batching.seed = stet_random_bits(&model->context->random);
+    batching.augmentation = recipe->augmentation;
     phase->batches = stet_batches_of(phase->data, batching);
     if (!phase->batches) return false;
 
-    if (recipe->rate == 0) recipe->rate = stet_default_rate(model, recipe->optimizer.method);
+    phase->loss_unit = recipe->loss == STET_MSE ? stet_data_loss_unit(phase->data) : 1;
+    if (recipe->rate == 0) recipe->rate = default_rate(model, recipe->optimizer.method);
     int64_t steps = recipe->epochs * phase->batches->count;
     phase->schedule =
         (stet_schedule){.peak = recipe->rate, .warmup_steps = steps / WARMUP_SHARE, .steps = steps};

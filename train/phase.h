@@ -15,6 +15,7 @@ typedef struct {
     stet_model *model;
     stet_recipe recipe; // with its rate filled in
     stet_data data;
+    double loss_unit; // see stet_data_loss_unit
     stet_arena arena;
     stet_batches *batches;
     stet_optimizer *optimizer; // NULL if there are no epochs
@@ -23,8 +24,7 @@ typedef struct {
 
     int64_t step; // how many are done
     bool finished;
-    stet_random pass_random; // the context's, when the present epoch began
-    stet_epoch_row *epochs;  // in the row of an epoch under way, the loss is a sum over `samples`
+    stet_epoch_row *epochs; // in the row of an epoch under way, the loss is a sum over `samples`
     int64_t samples;
     void **best; // each leaf's data after the best epoch; NULL without validation
 } stet_phase;
@@ -46,6 +46,8 @@ void stet_phase_save(stet_phase *phase);
 
 // For a batch whose loss is not finite.
 void stet_explain_divergence(stet_model *model, stet_tensor *x, int64_t step);
+// For an integer layer, which refuses weights that are not finite before there is a loss.
+void stet_add_step_to_divergence(stet_context *cx, int64_t step);
 // Whether every parameter and running statistic is finite.
 bool stet_check_finite(const stet_model *model, int64_t step);
 

@@ -1,18 +1,10 @@
 // A phase in a checkpoint. One list of its state serves for saving and for resuming, so neither misses a
 // part.
-#include <inttypes.h>
-
-#include <zlib.h>
+#include <stet/qat.h>
 
 #include "checkpoint_file.h"
 #include "files/source.h"
 #include "phase.h"
-
-static const char *describe_data(stet_arena *arena, stet_data data) {
-    if (!stet_data_count(data)) return NULL;
-    uLong crc = stet_data_fingerprint(data);
-    return stet_arena_print(arena, "%" PRId64 " samples with CRC %08lx", stet_data_count(data), crc);
-}
 
 // What must be the same for a phase to go on.
 static void list_settings(const stet_phase *phase, stet_entries *list) {
@@ -21,14 +13,18 @@ static void list_settings(const stet_phase *phase, stet_entries *list) {
     stet_dtype precision = stet_set_precision(cx, STET_F32);
     stet_set_precision(cx, precision);
     stet_entries_add_text(list, "kind", phase->model->quantization ? "qat" : "float");
-    stet_entries_add_text(list, "data", describe_data(list->arena, phase->data));
-    stet_entries_add_text(list, "validation", describe_data(list->arena, recipe->validation));
+    stet_entries_add_text(list, "data", stet_checkpoint_describe_data(list->arena, phase->data));
+    stet_entries_add_text(list, "validation", stet_checkpoint_describe_data(list->arena, recipe->validation));
+    stet_entries_add_text(list, "test", stet_checkpoint_describe_data(list->arena, recipe->test));
+    stet_entries_add_text(list, "qat", stet_qat_settings(phase->model));
     stet_entries_add_text(list, "precision", stet_dtype_name(precision));
     stet_entries_add_text(list, "loss", recipe->loss == STET_MSE ? "mse" : "cross-entropy");
     stet_entries_add_number(list, "epochs", recipe->epochs);
     stet_entries_add_number(list, "batch", phase->batches->options.size);
     stet_entries_add_number(list, "rate", recipe->rate);
     stet_entries_add_number(list, "label_smoothing", recipe->label_smoothing);
+    stet_entries_add_number(list, "flip", recipe->augmentation.flip);
+    stet_entries_add_number(list, "shift", recipe->augmentation.shift);
     stet_entries_add_number(list, "frozen", phase->model->graph->frozen);
     if (!phase->optimizer) return;
     stet_optimizer_options optimizer = phase->optimizer->options;
@@ -74,7 +70,7 @@ static void list_state(stet_phase *phase, stet_entries *list) {
     ADD_BYTES(list, "", "random", phase->model->context->random);
     stet_list_leaves(list, "model/", graph, NULL);
     if (phase->finished) return;
-    ADD_BYTES(list, "", "pass_random", phase->pass_random);
+    ADD_BYTES(list, "", "order_seed", phase->batches->options.seed);
     ADD_BYTES(list, "", "samples", phase->samples);
     ADD_BYTES(list, "", "now_frozen", graph->frozen);
     if (phase->optimizer) list_optimizer(phase->optimizer, graph, list);
@@ -86,6 +82,8 @@ static stet_entries list_all(stet_phase *phase, stet_arena *arena) {
     stet_entries list = stet_phase_entries(arena, phase->recipe.checkpoint->finished_phases + 1);
     stet_entries_join(&list, &phase->settings);
     list_state(phase, &list);
+    const stet_tensor *history = phase->recipe.report ? phase->recipe.report->history : NULL;
+    if (history) stet_entries_add(&list, "", "report", history->shape, STET_F32, history->data);
     return list;
 }
 
@@ -128,7 +126,11 @@ static void replay_epochs(const stet_phase *phase) {
     }
 }
 
-static void resume_pass(stet_phase *phase) { stet_batches_seek(phase->batches, phase->step); }
+static void resume_report(const stet_phase *phase, const stet_entries *list) {
+    const stet_stored_tensor *history = find(phase->recipe.checkpoint, list, "report");
+    if (history && history->dtype == STET_F32)
+        stet_report_restore(phase->recipe.report, history->shape, history->data);
+}
 
 void stet_phase_resume(stet_phase *phase) {
     stet_checkpoint *checkpoint = phase->recipe.checkpoint;
@@ -148,7 +150,8 @@ void stet_phase_resume(stet_phase *phase) {
     list_state(phase, &state);
     if (!stet_entries_fill(&state, &checkpoint->found, checkpoint->path)) return;
     if (phase->optimizer) phase->optimizer->steps = phase->step;
-    resume_pass(phase);
+    stet_batches_seek(phase->batches, phase->step);
+    resume_report(phase, &empty);
     if (!phase->finished) return;
     state = list_all(phase, &phase->arena);
     stet_checkpoint_keep(checkpoint, &state);

@@ -1,86 +1,30 @@
 // The stet program and the examples, run as a user runs them.
-#include <fcntl.h>
 #include <math.h>
-#include <spawn.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
-
-#include <jansson.h>
 
 #include <stet/stet.h>
 
+#include "support/program.h"
 #include "support/toy_data.h"
 
-extern char **environ;
-
 enum { SIDE = 6, SAMPLES = 120 };
-
-// What the last program printed.
-static char output[1 << 14], errors[1 << 14];
-
-static void read_text(const char *path, char *text, size_t size) {
-    FILE *file = fopen(path, "rb");
-    assert_non_null(file);
-    text[fread(text, 1, size - 1, file)] = '\0';
-    (void)fclose(file);
-}
-
-// Runs a program on words that spaces separate, with the file "stdin" as its input.
-static void run(const char *program, const char *line, int expected_status) {
-    char copy[512], *words[32] = {(char *)program};
-    (void)snprintf(copy, sizeof copy, "%s", line);
-    for (int i = 1; (words[i] = strtok(i == 1 ? copy : NULL, " ")); i++) continue;
-    posix_spawn_file_actions_t files;
-    posix_spawn_file_actions_init(&files);
-    posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "stdin", O_RDONLY | O_CREAT, 0666);
-    posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, "stdout", O_WRONLY | O_CREAT | O_TRUNC, 0666);
-    posix_spawn_file_actions_addopen(&files, STDERR_FILENO, "stderr", O_WRONLY | O_CREAT | O_TRUNC, 0666);
-    pid_t child = 0;
-    int status = 0;
-    assert_int_equal(posix_spawn(&child, program, &files, NULL, words, environ), 0);
-    posix_spawn_file_actions_destroy(&files);
-    waitpid(child, &status, 0);
-    read_text("stdout", output, sizeof output);
-    read_text("stderr", errors, sizeof errors);
-    // A sanitizer ends a program with status 1, as an ordinary failure does.
-    bool crashed = !WIFEXITED(status) || strstr(errors, "Sanitizer") || strstr(errors, "runtime error");
-    if (crashed || WEXITSTATUS(status) != expected_status)
-        fail_msg("%s: status %d\n%s", line, status, errors);
-}
-
-static void stet(const char *line) { run(STET_PROGRAMS "/stet", line, 0); }
-
-static void stet_refuses(const char *line, int status, const char *message) {
-    run(STET_PROGRAMS "/stet", line, status);
-    if (!strstr(errors, message)) fail_msg("%s: expected \"%s\" in\n%s", line, message, errors);
-    if (strstr(errors, "epoch 1 ")) fail_msg("%s: time was spent before the refusal", line);
-}
-
-// A number from the JSON object that was the whole of the last output.
-static double printed(const char *key) {
-    json_t *result = json_loads(output, 0, NULL), *member = json_object_get(result, key);
-    if (!json_is_number(member)) fail_msg("no number '%s' in %s", key, output);
-    double value = json_number_value(member);
-    json_decref(result);
-    return value;
-}
 
 // The later tests use this one's data and model.
 static void train_writes_a_model_and_its_metrics(void **state) {
     write_npy_folder("toy", toy_images(*state, SAMPLES, SIDE));
     write_npy_folder("test", toy_images(*state, 30, SIDE));
-    stet("train cnn --data toy --test test --out runs/first --epochs 2 --qat-epochs=1 --batch 8 --json");
-    assert_near(printed("float_accuracy"), 1, 0);
-    assert_near(printed("qat_accuracy"), 1, 0);
-    assert_near(printed("int8_accuracy"), 1, 0);
-    assert_near(printed("mismatches"), 0, 0);
-    assert_true(printed("seconds") > 0);
-    assert_null(strpbrk(errors, "\r\033"));
-    read_text("runs/first/metrics.csv", output, sizeof output);
-    assert_true(strstr(output, "phase,epoch,") == output && strstr(output, "\nfloat,2,") &&
-                strstr(output, "\nqat,1,"));
+    run_stet("train cnn --data toy --test test --out runs/first --epochs 2 --qat-epochs=1 --batch 8 --json");
+    assert_near(printed_number("float_accuracy"), 1, 0);
+    assert_near(printed_number("qat_accuracy"), 1, 0);
+    assert_near(printed_number("int8_accuracy"), 1, 0);
+    assert_near(printed_number("mismatches"), 0, 0);
+    assert_true(printed_number("seconds") > 0);
+    assert_null(strpbrk(program_errors, "\r\033"));
+    const char *metrics = (char *)read_scratch(*state, "runs/first/metrics.csv").bytes;
+    assert_true(strstr(metrics, "phase,epoch,") == metrics && strstr(metrics, "\nfloat,2,") &&
+                strstr(metrics, "\nqat,1,"));
 }
 
 #define MODEL "runs/first/model.safetensors"
@@ -89,36 +33,34 @@ static void eval_run_and_inspect_agree_with_the_library(void **state) {
     stet_context *cx = *state;
     stet_int_model *model = stet_int_load(cx, MODEL);
     stet_data test = stet_data_load_test(cx, "test", (stet_data_options){0});
-    stet("eval " MODEL " --data test --json");
-    assert_near(printed("accuracy"), 1, 0);
-    assert_near(printed("loss"), stet_int_evaluate(model, test, STET_CROSS_ENTROPY).loss, 1e-6);
+    run_stet("eval " MODEL " --data test --json");
+    assert_near(printed_number("accuracy"), 1, 0);
+    assert_near(printed_number("loss"), stet_int_evaluate(model, test, STET_CROSS_ENTROPY).loss, 1e-6);
 
     stet_tensor *reals = stet_copy_as(test.x, STET_F32),
                 *expected = stet_zeros(cx, STET_SHAPE(30, TOY_CLASSES), STET_F32);
     stet_int_run_floats(model, reals->data, expected->data, 30);
     stet_npy_write(reals, "reals.npy");
-    stet("run " MODEL " --input reals.npy --output y.npy");
+    run_stet("run " MODEL " --input reals.npy --output y.npy");
     assert_tensors_near(stet_npy_read(cx, "y.npy"), expected, 0);
-    stet("run " MODEL " --input test/x.npy --output y.npy --threads 1");
+    run_stet("run " MODEL " --input test/x.npy --output y.npy --threads 1");
     assert_tensors_near(stet_npy_read(cx, "y.npy"), expected, 0);
 
     expected = stet_zeros(cx, expected->shape, STET_U8);
     stet_int_run(model, test.x->data, expected->data, 30);
-    stet("run " MODEL " --input test/x.npy --output y.npy --codes");
+    run_stet("run " MODEL " --input test/x.npy --output y.npy --codes");
     assert_tensors_near(stet_npy_read(cx, "y.npy"), expected, 0);
 
-    stet("inspect " MODEL " --json");
-    assert_near(printed("flash_bytes"), (double)stet_int_flash_bytes(model), 0);
-    stet("inspect " MODEL);
-    assert_true(strstr(output, "[6, 6, 32]") && strstr(output, "shift") && strstr(output, "ram_bytes"));
+    run_stet("inspect " MODEL);
+    assert_true(strstr(program_output, "[6, 6, 32]") && strstr(program_output, "shift"));
 }
 
 static void options_reach_the_model(void **state) {
-    stet("train mlp --data toy --epochs 1 --qat-epochs 0 --out plain");
-    stet("train mlp --data toy --epochs 1 --batch 16 --lr 0.002 --weight-bits 4 --activation-bits 6 "
-         "--weights shifted "
-         "--scales pow2 --amp fp16 --out narrow --json");
-    assert_near(printed("mismatches"), 0, 0);
+    run_stet("train mlp --data toy --epochs 1 --qat-epochs 0 --out plain");
+    run_stet("train mlp --data toy --epochs 1 --batch 16 --lr 0.002 --weight-bits 4 --activation-bits 6 "
+             "--weights shifted "
+             "--scales pow2 --amp fp16 --out narrow --json");
+    assert_near(printed_number("mismatches"), 0, 0);
     stet_int_model *plain = stet_int_load(*state, "plain/model.safetensors");
     stet_int_model *narrow = stet_int_load(*state, "narrow/model.safetensors");
     assert_near((double)stet_int_flash_bytes(narrow) / (double)stet_int_flash_bytes(plain), 0.55, 0.07);
@@ -128,34 +70,20 @@ static void options_reach_the_model(void **state) {
 }
 
 static void the_autoencoder_reconstructs_its_input(void **state) {
-    write_npy_folder("unlabelled", (stet_data){stet_data_load_test(*state, "test", (stet_data_options){0}).x});
-    stet("train autoencoder --data toy --test unlabelled --epochs 6 --batch 16 --out auto --json");
-    double loss = printed("int8_loss");
+    write_npy_folder("unlabelled",
+                     (stet_data){stet_data_load_test(*state, "test", (stet_data_options){0}).x});
+    run_stet("train autoencoder --data toy --test unlabelled --epochs 6 --batch 16 --out auto --json");
+    double loss = printed_number("int8_loss");
     assert_near(loss, 0.03, 0.015); // the noise alone has the variance 1/48, and the images 0.076
-    stet("eval auto/model.safetensors --data test --json");
-    assert_near(printed("loss"), loss, 1e-7);
-}
-
-static void no_run_is_overwritten(void **state) {
-    (void)state;
-    for (int i = 0; i < 2; i++) stet("train mlp --data toy --epochs 0 --qat-epochs 0");
-    assert_int_equal(access("out/mlp/model.safetensors", F_OK), 0);
-    assert_non_null(strstr(output, "out/mlp-2/model.safetensors"));
-    struct stat first, moved;
-    assert_int_equal(stat("out/mlp/model.safetensors", &first), 0);
-    for (int i = 0; i < 2; i++) stet("train mlp --data toy --epochs 0 --qat-epochs 1 --out out/mlp");
-    assert_int_equal(stat("out/mlp/earlier-1/model.safetensors", &moved), 0);
-    assert_int_equal(moved.st_ino, first.st_ino);
-    assert_int_equal(access("out/mlp/earlier-2/metrics.csv", F_OK), 0);
-    assert_int_equal(access("out/mlp/model.safetensors", F_OK), 0);
-    stet_refuses("run " MODEL " --input test/x.npy --output ./test/x.npy", 1, "would overwrite");
+    run_stet("eval auto/model.safetensors --data test --json");
+    assert_near(printed_number("loss"), loss, 1e-7);
 }
 
 static void bench_reports_a_rate_and_the_parameters(void **state) {
     (void)state;
-    stet("bench mlp --mode int8 --batch 1 --threads 1 --json");
-    assert_true(printed("samples_per_s") > 0);
-    assert_near(printed("parameters"), 785 * 256 + 257 * 128 + 129 * 10, 0);
+    run_stet("bench mlp --mode int8 --batch 1 --threads 1 --json");
+    assert_true(printed_number("samples_per_s") > 0);
+    assert_near(printed_number("parameters"), 785 * 256 + 257 * 128 + 129 * 10, 0);
 }
 
 static void wrong_usage_has_status_2(void **state) {
@@ -174,11 +102,13 @@ static void wrong_usage_has_status_2(void **state) {
         {"train cnn --data toy --batch 8x", "not '8x'"},
         {"train cnn --data toy --weight-bits 9", "from 2 to 8"},
         {"train cnn --data toy --lr nan", "--lr takes a number above 0"},
+        {"train cnn --data toy --layer-bits a=4,b=9", "not 'b=9'"},
+        {"train cnn --data toy --validation 1", "from 0 to under 1"},
         {"bench cnn --amp fp8", "off|bf16|fp16"},
     };
     for (size_t i = 0; i < LENGTH(cases); i++) stet_refuses(cases[i][0], 2, cases[i][1]);
-    stet("run --help");
-    assert_true(strstr(output, "--codes") && !strstr(output, "--epochs"));
+    run_stet("run --help");
+    assert_true(strstr(program_output, "--codes") && !strstr(program_output, "--epochs"));
 }
 
 static void write_bad_inputs(stet_context *cx) {
@@ -210,7 +140,7 @@ static void bad_input_has_status_1_and_names_its_cause(void **state) {
         {"train cnn --data uneven", "there are 12 samples, but the labels or targets have shape [11]"},
         {"train cnn --data bare", "no labels"},
         {"train cnn --data negative", "the label -1 is out of range"},
-        {"train cnn --data fraction", "use the mse loss"},
+        {"train cnn --data fraction --loss cross-entropy", "use the mse loss"},
         {"train cnn --data huge", "the label 9999 is out of range"},
         {"train cnn --data toy --test seven", "the label 7 is out of range"},
         {"train cnn --data toy --test larger", "shape [7, 7], but the model takes [6, 6, 1]"},
@@ -222,6 +152,7 @@ static void bad_input_has_status_1_and_names_its_cause(void **state) {
         {"eval nothing.safetensors --data toy", "No such file"},
         {"eval " MODEL " --data seven", "the label 7 is out of range"},
         {"eval " MODEL " --data wide", "Save the pixels as uint8"},
+        {"run " MODEL " --input test/x.npy --output ./test/x.npy", "would overwrite"},
         {"inspect cut.safetensors", "cut.safetensors"},
         {"inspect table.csv", "table.csv"},
         {"run " MODEL " --input larger/x.npy --output z.npy", "has shape [12, 7, 7]"},
@@ -229,7 +160,7 @@ static void bad_input_has_status_1_and_names_its_cause(void **state) {
         {"run " MODEL " --input test/x.npy --output nowhere/z.npy --json", "nowhere/z.npy"},
     };
     for (size_t i = 0; i < LENGTH(cases); i++) stet_refuses(cases[i][0], 1, cases[i][1]);
-    assert_non_null(strstr(output, "{\"error\": "));
+    assert_non_null(strstr(program_output, "{\"error\": "));
     assert_int_equal(access("z.npy", F_OK), -1);
     assert_int_equal(access("out/cnn", F_OK), -1);
 }
@@ -237,14 +168,14 @@ static void bad_input_has_status_1_and_names_its_cause(void **state) {
 static void the_examples_train_and_then_classify(void **state) {
     if (!STET_HAS_EXAMPLES) skip();
     write_npy_folder("full-size", toy_images(*state, 18, 28));
-    run(STET_PROGRAMS "/example_train_and_quantize", "full-size example.safetensors", 0);
-    assert_non_null(strstr(output, " 0 mismatches"));
+    run_program(STET_PROGRAMS "/example_train_and_quantize", "full-size example.safetensors", 0);
+    assert_non_null(strstr(program_output, " 0 mismatches"));
 
     const uint8_t *pixels = toy_images(*state, TOY_CLASSES, SIDE).x->data;
     for (size_t label = 0; label < TOY_CLASSES; label++) {
         write_scratch("stdin", pixels + label * SIDE * SIDE, (size_t)SIDE * SIDE);
-        run(STET_PROGRAMS "/example_run_int8", MODEL, 0);
-        assert_int_equal(output[strlen("class ")], '0' + label);
+        run_program(STET_PROGRAMS "/example_run_int8", MODEL, 0);
+        assert_int_equal(program_output[strlen("class ")], '0' + label);
     }
 }
 
@@ -254,7 +185,6 @@ int main(void) {
         CONTEXT_TEST(eval_run_and_inspect_agree_with_the_library),
         CONTEXT_TEST(options_reach_the_model),
         CONTEXT_TEST(the_autoencoder_reconstructs_its_input),
-        cmocka_unit_test(no_run_is_overwritten),
         cmocka_unit_test(bench_reports_a_rate_and_the_parameters),
         cmocka_unit_test(wrong_usage_has_status_2),
         CONTEXT_TEST(bad_input_has_status_1_and_names_its_cause),

@@ -121,10 +121,67 @@ static void calibration_sets_ranges_alone(void **state) {
     assert_near(stet_at(stet_model_tensor(model, "batch_norm_1.variance"), 0), 1, 0);
 }
 
-static void divergence_is_an_error(void **state) {
-    stet_data data = toy_images(*state, 64, SIDE);
-    assert_false(stet_fit(small_cnn(*state), data, (stet_recipe){.epochs = 3, .batch = 8, .rate = 1e30F}));
-    assert_error(*state, "diverged");
+static void divergence_names_its_step_and_layer(void **state) {
+    stet_context *cx = *state;
+    stet_data data = {stet_full(cx, STET_SHAPE(8, 1), 10)};
+    stet_tensor *x = stet_input(cx, STET_SHAPE(1));
+    stet_tensor *middle = stet_named(stet_nn_linear(stet_nn_linear(x, 1), 1), "middle");
+    stet_model *model = stet_model_from(x, stet_nn_linear(middle, 1));
+    stet_recipe recipe = {
+        .epochs = 3, .batch = 4, .rate = 1e25F, .loss = STET_MSE, .optimizer = {.weight_decay = STET_NONE}};
+    assert_false(stet_fit(model, data, recipe)); // after Adam's first step each weight is 1e25 or -1e25
+    assert_error(cx, "at step 2: the loss is not finite, nor is the output of layer 'middle'");
+
+    *(float *)stet_model_tensor(model, "middle.bias")->data = NAN;
+    assert_false(stet_fit(model, data, recipe));
+    assert_error(cx, "at step 1: the loss is not finite, nor is the layer parameter 'middle.bias'");
+
+    assert_false(stet_fit(small_cnn(cx), toy_images(cx, 64, SIDE),
+                          (stet_recipe){.epochs = 3, .batch = 8, .rate = 1e30F}));
+    assert_error(cx, "diverged");
+}
+
+static void smoothed_labels_follow_their_formula(void **state) {
+    stet_context *cx = *state;
+    enum { ROWS = 70, CLASSES = 5 };
+    stet_tensor *logits = stet_parameter(stet_normal(cx, STET_SHAPE(ROWS, CLASSES), 2));
+    stet_tensor *loss = stet_smoothed_cross_entropy(logits, stet_full(cx, STET_SHAPE(ROWS), 3), 0.25F);
+    assert_true(stet_backward(loss));
+    stet_tensor *chances = stet_softmax(logits, -1);
+    double expected = 0;
+    for (int i = 0; i < ROWS * CLASSES; i++) {
+        double target = 0.25 / CLASSES + 0.75 * (i % CLASSES == 3), chance = stet_at(chances, i);
+        expected -= target * log(chance) / ROWS;
+        assert_near(stet_at(logits->gradient, i) * ROWS, chance - target, 1e-6);
+    }
+    assert_near(stet_at(loss, 0), expected, 1e-5);
+}
+
+static bool note_validation(stet_epoch epoch, void *user) {
+    ((double *)user)[epoch.epoch - 1] = epoch.validation.loss;
+    return true;
+}
+
+// The weight travels from 0 to the training data's 2. The validation data wants 1, and the test data 2.
+static void the_best_epoch_is_chosen_by_validation_alone(void **state) {
+    stet_context *cx = *state;
+    stet_tensor *x = stet_input(cx, STET_SHAPE(1)), *ones = stet_full(cx, STET_SHAPE(8, 1), 1);
+    stet_tensor *weight = stet_parameter(stet_zeros(cx, STET_SHAPE(1, 1), STET_F32));
+    stet_model *model = stet_model_from(x, stet_linear(x, weight, NULL));
+    stet_data train = {ones, stet_full(cx, ones->shape, 2)}, validation = {ones, ones};
+    double losses[30], least = INFINITY;
+    assert_true(stet_fit(model, train,
+                         (stet_recipe){.epochs = LENGTH(losses),
+                                       .rate = 0.15F,
+                                       .loss = STET_MSE,
+                                       .validation = validation,
+                                       .test = train,
+                                       .after_epoch = note_validation,
+                                       .user = losses}));
+    for (size_t i = 0; i < LENGTH(losses); i++) least = fmin(least, losses[i]);
+    assert_true(losses[LENGTH(losses) - 1] > 0.5);
+    assert_near(stet_evaluate(model, validation, STET_MSE).loss, least, 0);
+    assert_near(stet_at(weight, 0), 1, 0.08);
 }
 
 static void the_thread_count_changes_no_weight(void **state) {
@@ -153,7 +210,9 @@ int main(void) {
         CONTEXT_TEST(steady_steps_allocate_nothing_and_qat_freezes_in_turn),
         CONTEXT_TEST(a_single_step_leaves_usable_statistics),
         CONTEXT_TEST(calibration_sets_ranges_alone),
-        CONTEXT_TEST(divergence_is_an_error),
+        CONTEXT_TEST(divergence_names_its_step_and_layer),
+        CONTEXT_TEST(smoothed_labels_follow_their_formula),
+        CONTEXT_TEST(the_best_epoch_is_chosen_by_validation_alone),
         cmocka_unit_test(the_thread_count_changes_no_weight),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -60,6 +60,22 @@ static void steps_follow_the_formulas_with_the_same_bits_everywhere(void **state
     }
 }
 
+static void a_long_gradient_is_scaled_to_the_limit(void **state) {
+    const float limits[] = {2, 1000};
+    double squares = 0;
+    for (int64_t i = 0; i < (int64_t)ROWS * COLUMNS; i++)
+        squares += pow(gradient_at(0, i), 2) + (i < 5 ? pow(gradient_at(1, i), 2) : 0);
+    for (size_t i = 0; i < LENGTH(limits); i++) {
+        stet_tensor *both[] = {stet_parameter(stet_zeros(*state, STET_SHAPE(ROWS, COLUMNS), STET_F32)),
+                               stet_parameter(stet_zeros(*state, STET_SHAPE(5), STET_F32))};
+        for (int k = 0; k < 2; k++) give_gradient(both[k], k);
+        stet_optimizer_step(
+            stet_optimizer_of(both, 2, (stet_optimizer_options){STET_SGD, .clip_norm = limits[i]}), 1);
+        for (int k = 0; k < 2; k++)
+            assert_near(stet_at(both[k], 4), -gradient_at(k, 4) * fmin(1, limits[i] / sqrt(squares)), 1e-7);
+    }
+}
+
 static void momentum_can_be_switched_off(void **state) {
     stet_tensor *weight = stet_parameter(stet_zeros(*state, STET_SHAPE(2, 2), STET_F32));
     stet_optimizer *sgd =
@@ -134,6 +150,7 @@ static void a_loss_that_is_not_finite_moves_nothing(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         CONTEXT_TEST(steps_follow_the_formulas_with_the_same_bits_everywhere),
+        CONTEXT_TEST(a_long_gradient_is_scaled_to_the_limit),
         CONTEXT_TEST(momentum_can_be_switched_off),
         CONTEXT_TEST(bad_settings_are_refused),
         cmocka_unit_test(the_rate_warms_up_and_follows_a_cosine),

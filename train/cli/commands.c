@@ -32,23 +32,23 @@ stet_qat qat_options(const arguments *given) {
                       .activation_bits = (int)given->activation_bits,
                       .weights =
                           given->weights == WEIGHTS_SHIFTED ? STET_WEIGHTS_SHIFTED : STET_WEIGHTS_PER_CHANNEL,
-                      .power_of_two = given->scales == SCALES_POW2};
+                      .steps = (stet_steps)(given->steps - UNSET), // both lists start with the default
+                      .calibration = (stet_calibration)(given->calibration - UNSET),
+                      .percentile = (float)given->percentile,
+                      .power_of_two = given->scales == SCALES_POW2,
+                      .layers = given->layer_options,
+                      .layer_count = given->layer_count};
+}
+
+stet_augmentation augmentation_option(const arguments *given) {
+    return (stet_augmentation){given->flip, (int)given->shift};
+}
+
+char decimal_option(const arguments *given) {
+    if (given->decimal == UNSET) return 0;
+    return given->decimal == DECIMAL_COMMA ? ',' : '.';
 }
 
 stet_dtype precision_option(const arguments *given) {
     return given->amp == AMP_BF16 ? STET_BF16 : given->amp == AMP_FP16 ? STET_F16 : STET_F32;
-}
-
-stet_data without_labels(stet_data data) {
-    if (data.y && !stet_dtype_is_float(data.y->dtype) && stet_count(data.y) == stet_data_count(data))
-        data.y = NULL;
-    return data;
-}
-
-void check_preprocessing(const char *learned, const stet_tensor *x, const char *source) {
-    if (x && learned && strcmp(learned, STET_PIXELS) == 0 && x->dtype != STET_U8 && x->dtype != STET_F32)
-        stet_fail(x->context,
-                  "%s holds wide integers, but the model takes " STET_PIXELS
-                  ". Save the pixels as uint8, or as floats from 0 to 1",
-                  source);
 }

@@ -27,11 +27,8 @@ stet_model *open_network(stet_context *cx, const char *name, stet_network_sizes 
 
 // What the options ask of the library.
 stet_qat qat_options(const arguments *given);
+stet_augmentation augmentation_option(const arguments *given);
+char decimal_option(const arguments *given);
 stet_dtype precision_option(const arguments *given);
-
-// The data as an autoencoder sees it: class labels are no targets, so it reconstructs its input.
-stet_data without_labels(stet_data data);
-// Fails if a model that learned from pixels is given wider integers, which are not divided by 255.
-void check_preprocessing(const char *learned, const stet_tensor *x, const char *source);
 
 #endif

@@ -6,16 +6,23 @@
 
 #include "arguments.h"
 
+// The checkpoint is moved first, so that no other run's files are ever left to be resumed with it.
+enum { CHECKPOINT_FILE, MODEL_FILE, METRICS_FILE, REPORT_FILE, RUN_FILES };
+
 typedef struct {
-    const char *path, *model, *metrics;
-    bool created;
+    const char *path, *files[RUN_FILES];
+    const char *aside, *files_aside[RUN_FILES]; // where an earlier run went, or NULL
+    bool created, locked;
+    int descriptor;
 } run_folder;
 
-// Makes --out, or the first unused of out/NET, out/NET-2... Fails if it takes no files.
+// Makes --out, or the first unused of out/NET, out/NET-2... (with --resume, the last used), and locks it.
+// Fails if it takes no files. An earlier run that is not resumed moves to the first unused of earlier-1/,
+// earlier-2/...
 run_folder open_folder(stet_arena *texts, const arguments *given);
-// Moves a finished run's files to the first unused of earlier-1/, earlier-2/... within the folder.
-void set_earlier_run_aside(stet_arena *texts, run_folder folder);
-// Removes a folder that this run made and left empty.
-void abandon_folder(run_folder folder);
+// Until it has one, a run writes nothing else.
+bool has_checkpoint(const run_folder *folder);
+// Unlocks the folder. After a failure that left no checkpoint, the folder is again as it was found.
+void close_folder(const stet_context *cx, run_folder folder);
 
 #endif

@@ -1,4 +1,6 @@
 // The stet program: it picks a command, and turns the outcome into output and an exit status.
+#include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "commands.h"
@@ -14,10 +16,10 @@ static const struct command {
     {"train", "NET", " --data DATA", TRAIN, command_train,
      "Train in float, fine-tune with QAT, and write the integer model."},
     {"eval", "MODEL", " --data DATA", EVAL, command_eval,
-     "Score an integer model on the data's test split, or on all of it."},
-    {"run", "MODEL", " --input X.npy", RUN, command_run, "Run an integer model on an array of samples."},
+     "Score a model on the data's test split, or on all of it."},
+    {"run", "MODEL", " --input FILE", RUN, command_run, "Run a model on an array, a table or an image."},
     {"inspect", "MODEL", "", INSPECT, command_inspect,
-     "List an integer model's layers, scales, shifts, flash and RAM."},
+     "List a model's layers, scales, shifts, flash and RAM."},
     {"bench", "NET", "", BENCH, command_bench, "Time a training step or int8 inference, on random data."},
 };
 static const struct command *const commands_end = commands + sizeof commands / sizeof *commands;
@@ -25,7 +27,7 @@ static const struct command *const commands_end = commands + sizeof commands / s
 static bool takes_network(const struct command *command) { return command->id & (TRAIN | BENCH); }
 
 static void print_networks(FILE *stream) {
-    (void)fputs("NET is one of:", stream);
+    (void)fputs("NET is a float .onnx file, or one of:", stream);
     for (int i = 0; stet_network_name(i); i++) (void)fprintf(stream, " %s", stet_network_name(i));
     (void)fputs("\n", stream);
 }
@@ -37,7 +39,8 @@ static void print_overview(FILE *stream) {
                       command->required, command->summary);
     (void)fputs("\n", stream);
     print_networks(stream);
-    (void)fputs("MODEL is the model.safetensors that training writes.\n"
+    (void)fputs("MODEL is the model.safetensors that training writes. eval, run and inspect also take a "
+                "float .onnx file.\n"
                 "`stet COMMAND --help` lists a command's options.\n",
                 stream);
 }
@@ -81,17 +84,30 @@ static bool is_network(const char *name) {
     return false;
 }
 
-static int execute(const struct command *command, const arguments *given) {
-    stet_context *cx =
-        stet_open((stet_options){.seed = (uint64_t)given->seed, .threads = (int)given->threads});
+// Jansson's calls do not all report a failed allocation, and a result must not lack a member unnoticed.
+static bool json_starved; // NOLINT(cppcoreguidelines-avoid-non-const-global-variables)
+
+static void *allocate_json(size_t bytes) {
+    void *memory = malloc(bytes);
+    if (!memory) json_starved = true;
+    return memory;
+}
+
+static int execute(stet_context *cx, const struct command *command, const arguments *given) {
     json_t *result = json_object();
     if (!stet_failed(cx)) command->run(cx, given, result);
-    if (!stet_failed(cx)) print_result(result, given->json);
+    if (!stet_failed(cx) && !json_starved) print_result(result, given->json);
+    if (json_starved) stet_fail(cx, "out of memory");
     if (fflush(stdout) != 0 || ferror(stdout)) stet_fail(cx, "cannot write to standard output");
-    int status = stet_failed(cx) ? report(stet_error(cx), given->json, FAILED) : DONE;
     json_decref(result);
-    stet_close(cx);
-    return status;
+    return stet_failed(cx) ? report(stet_error(cx), given->json, FAILED) : DONE;
+}
+
+static int refuse_usage(const struct command *command, const arguments *given, bool unknown_network) {
+    report(given->problem, given->json, WRONG_USAGE);
+    if (unknown_network) print_networks(stderr);
+    (void)fprintf(stderr, "Try `stet %s --help`.\n", command->name);
+    return WRONG_USAGE;
 }
 
 static int run_command(const struct command *command, int count, char *const *words) {
@@ -103,14 +119,16 @@ static int run_command(const struct command *command, int count, char *const *wo
     bool unknown =
         takes_network(command) && given.subject && !is_network(given.subject) && !is_onnx(given.subject);
     if (unknown) complain(&given, "unknown network '%s'", given.subject);
-    if (!given.problem[0]) return execute(command, &given);
-    report(given.problem, given.json, WRONG_USAGE);
-    if (unknown) print_networks(stderr);
-    (void)fprintf(stderr, "Try `stet %s --help`.\n", command->name);
-    return WRONG_USAGE;
+    stet_context *cx = stet_open((stet_options){.seed = (uint64_t)given.seed, .threads = (int)given.threads});
+    read_layer_bits(&(stet_arena){.context = cx}, &given);
+    int status = given.problem[0] ? refuse_usage(command, &given, unknown) : execute(cx, command, &given);
+    stet_close(cx);
+    return status;
 }
 
 int main(int count, char **words) {
+    json_set_alloc_funcs(allocate_json, free);
+    (void)signal(SIGXFSZ, SIG_IGN); // so that a limit on file sizes is an error like a full disk
     const char *name = count > 1 ? words[1] : "";
     for (const struct command *command = commands; command < commands_end; command++)
         if (strcmp(name, command->name) == 0) return run_command(command, count - 2, words + 2);

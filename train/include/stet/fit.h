@@ -7,13 +7,13 @@
 #include <stet/checkpoint.h>
 #include <stet/data.h>
 #include <stet/optimizer.h>
+#include <stet/report.h>
 #include <stet/runtime.h>
 
 STET_BEGIN_DECLARATIONS
 
-// The default peak learning rate for AdamW, and the share of it that fine-tunes a prepared model.
+// The default peak learning rate for AdamW. A prepared model takes stet_qat_rate_share of it.
 #define STET_DEFAULT_RATE 3e-3F
-#define STET_QAT_RATE_SHARE 0.05F
 
 // Both are NaN after an error, and the accuracy is NaN under STET_MSE.
 typedef struct {
@@ -37,12 +37,14 @@ typedef struct {
     float rate; // the peak: see above. SGD's default is ten times AdamW's.
     stet_loss loss;
     float label_smoothing; // see stet_smoothed_cross_entropy
+    stet_augmentation augmentation;
     stet_optimizer_options optimizer;
     stet_data validation;              // the model ends as it was after the epoch that scored best on this
     stet_data test;                    // scored after each epoch, for the record alone
     stet_checkpoint *checkpoint;       // written after each epoch, and on a stop
     const volatile sig_atomic_t *stop; // once this is not 0, training saves its checkpoint and fails
-    bool progress;                     // show a progress bar on standard error
+    stet_report *report; // notes each step, and each epoch's test score or else its validation score
+    bool progress;       // show a progress bar on standard error
     bool (*after_epoch)(stet_epoch epoch, void *user); // returning false ends the training early
     void *user;
 } stet_recipe;
@@ -51,8 +53,6 @@ typedef struct {
 // prepared model learns its ranges from the first step on; its batch norms freeze half-way, and its ranges
 // for the last quarter. A loss or a parameter that stops being finite is an error.
 bool stet_fit(stet_model *model, stet_data data, stet_recipe recipe);
-// The rate that a recipe gets if it has none.
-float stet_default_rate(const stet_model *model, stet_method method);
 // One step of stet_fit: forward, loss, backward and update. Returns the loss, or NaN after an error.
 float stet_fit_step(stet_model *model, stet_optimizer *optimizer, stet_data batch, stet_loss loss,
                     float rate);

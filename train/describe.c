@@ -1,0 +1,73 @@
+#include "describe.h"
+
+#include "files/json.h"
+
+static const char *name_in(const stet_graph *graph, const stet_tensor *tensor) {
+    if (tensor->producer) return tensor->producer->name;
+    for (int i = 0; i < graph->leaf_count; i++)
+        if (graph->leaves[i].tensor == tensor) return graph->leaves[i].name;
+    return "input";
+}
+
+// The array with one more element, or NULL if anything is missing.
+static json_t *appended(json_t *array, json_t *element) {
+    if (json_array_append_new(array, element) == 0) return array;
+    json_decref(array);
+    return NULL;
+}
+
+static stet_shape sample_shape(const stet_tensor *tensor) {
+    return tensor->batched ? stet_shape_sample(tensor->shape) : tensor->shape;
+}
+
+// Takes the value over.
+static void add_json(stet_entries *entries, const char *key, json_t *value) {
+    if (!value)
+        stet_fail(entries->arena->context, "a checkpoint's %s: a name is not UTF-8, or stet is out of memory",
+                  key);
+    stet_entries_add_text(entries, key, stet_json_text(entries->arena, value));
+    json_decref(value);
+}
+
+void stet_describe_graph(stet_entries *entries, const stet_graph *graph) {
+    json_t *layers = json_array();
+    for (const stet_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
+        json_t *inputs = json_array();
+        for (int i = 0; i < node->input_count; i++)
+            inputs = appended(inputs,
+                              node->inputs[i] ? json_string(name_in(graph, node->inputs[i])) : json_null());
+        layers = appended(layers, json_pack("{s:s, s:s, s:o, s:o}", "name", node->name, "op", node->op->name,
+                                            "inputs", inputs, "shape",
+                                            stet_shape_to_json(sample_shape(node->output))));
+    }
+    add_json(
+        entries, "graph",
+        json_pack("{s:o, s:o}", "input", stet_shape_to_json(sample_shape(graph->input)), "layers", layers));
+}
+
+static json_t *names_json(const char *const *names, int64_t count) {
+    json_t *array = json_array();
+    for (int64_t i = 0; i < count; i++) array = appended(array, json_string(names[i]));
+    return array;
+}
+
+static json_t *numbers_json(const float *numbers, int64_t count) {
+    json_t *array = json_array();
+    for (int64_t i = 0; i < count; i++) array = appended(array, json_real(numbers[i]));
+    return array;
+}
+
+void stet_describe_meaning(stet_entries *entries, stet_data data) {
+    stet_description about = data.description ? *data.description : (stet_description){0};
+    stet_entries_add_text(entries, "preprocessing", stet_data_preprocessing(data));
+    if (about.class_count) add_json(entries, "class_names", names_json(about.class_names, about.class_count));
+    if (about.column_names)
+        add_json(entries, "columns",
+                 json_pack("{s:o, s:o, s:o}", "means", numbers_json(about.column_means, about.column_count),
+                           "deviations", numbers_json(about.column_deviations, about.column_count), "names",
+                           names_json(about.column_names, about.column_count)));
+    if (about.target_means)
+        add_json(entries, "targets",
+                 json_pack("{s:o, s:o}", "means", numbers_json(about.target_means, about.target_count),
+                           "deviations", numbers_json(about.target_deviations, about.target_count)));
+}
