@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "integer/basic_plain.h"
 #include "kernels/stream.h"
 
 static const stet_field codes_fields[] = {STET_ARRAY(stet_codes_settings, codes), {0}};
@@ -40,8 +41,12 @@ static const char *check_table(const stet_int_layer *layer) {
 }
 
 static void run_table(const stet_int_layer *layer, const stet_int_call *call) {
-    stet_stream_kernels_for(call->isa)->look_up(codes_of(layer)->data, call->inputs[0], call->output,
-                                                call->samples * output_size(layer));
+    int64_t count = call->samples * output_size(layer);
+    if (call->isa == STET_ISA_SCALAR)
+        stet_look_up_codes(codes_of(layer)->data, call->inputs[0], call->output, count);
+    else
+        stet_stream_kernels_for(call->isa)->look_up(codes_of(layer)->data, call->inputs[0], call->output,
+                                                    count);
 }
 
 const stet_int_op stet_int_op_constant = {"constant",     sizeof(stet_codes_settings), codes_fields,

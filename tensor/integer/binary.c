@@ -116,15 +116,10 @@ static const char *check_compare(const stet_int_layer *layer) {
                                                                    : check_shapes(layer);
 }
 
-typedef struct {
-    stet_int_binary constants;
-    stet_broadcast walk;
-} binary_plan;
-
 static void prepare(stet_int_layer *layer, stet_arena *arena) {
     const binary_settings *s = layer->settings;
     stet_affine out = layer->output.affine;
-    binary_plan plan = {
+    stet_plain_binary plan = {
         {layer->inputs[0].affine.shift, layer->inputs[1].affine.shift, out.shift, out.low, out.high,
          .rescale = {s->multiplier, s->right_shift}, .b_multiplier = s->b_multiplier,
          .outcomes = {s->outcomes[0], s->outcomes[1], s->outcomes[2]}, .table = s->table.data},
@@ -132,22 +127,26 @@ static void prepare(stet_int_layer *layer, stet_arena *arena) {
     layer->prepared = stet_arena_copy(arena, &plan, sizeof plan);
 }
 
-static void run(stet_int_binary_kernel *kernel, const stet_int_layer *layer, const stet_int_call *call) {
-    const binary_plan *plan = layer->prepared;
-    kernel(&plan->constants, &plan->walk, call->inputs[0], call->inputs[1], call->output);
+static void run(stet_pair_formula *formula, stet_int_binary_kernel *kernel, const stet_int_layer *layer,
+                const stet_int_call *call) {
+    const stet_plain_binary *plan = layer->prepared;
+    if (call->isa == STET_ISA_SCALAR)
+        stet_plain_binary_run(plan, formula, call->inputs[0], call->inputs[1], call->output);
+    else
+        kernel(&plan->constants, &plan->walk, call->inputs[0], call->inputs[1], call->output);
 }
 
 static void run_add(const stet_int_layer *layer, const stet_int_call *call) {
-    run(stet_int_binary_kernels_for(call->isa)->add, layer, call);
+    run(stet_add_codes, stet_int_binary_kernels_for(call->isa)->add, layer, call);
 }
 static void run_multiply(const stet_int_layer *layer, const stet_int_call *call) {
-    run(stet_int_binary_kernels_for(call->isa)->multiply, layer, call);
+    run(stet_multiply_codes, stet_int_binary_kernels_for(call->isa)->multiply, layer, call);
 }
 static void run_divide(const stet_int_layer *layer, const stet_int_call *call) {
-    run(stet_int_binary_kernels_for(call->isa)->divide, layer, call);
+    run(stet_divide_by_table, stet_int_binary_kernels_for(call->isa)->divide, layer, call);
 }
 static void run_compare(const stet_int_layer *layer, const stet_int_call *call) {
-    run(stet_int_binary_kernels_for(call->isa)->compare, layer, call);
+    run(stet_compare_by_table, stet_int_binary_kernels_for(call->isa)->compare, layer, call);
 }
 
 const stet_int_op stet_int_op_add = {"add",   sizeof(binary_settings), add_fields, check_add,

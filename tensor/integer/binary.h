@@ -7,6 +7,7 @@
 #include "integer/binary_arithmetic.h"
 #include "kernels/dispatch.h"
 
+// Once prepared, each has a stet_plain_binary.
 extern const stet_int_op stet_int_op_add, stet_int_op_multiply, stet_int_op_divide, stet_int_op_compare;
 
 // Each starts a layer whose ports are set.

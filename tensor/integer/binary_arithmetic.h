@@ -2,6 +2,8 @@
 #ifndef STET_INTEGER_BINARY_ARITHMETIC_H
 #define STET_INTEGER_BINARY_ARITHMETIC_H
 
+#include <stddef.h>
+
 #include <stet/rescale.h>
 
 #include "integer/broadcast.h"
@@ -48,6 +50,36 @@ static inline uint8_t stet_divide_codes(const stet_int_binary *k, int32_t a, int
 static inline uint8_t stet_compare_codes(const stet_int_binary *k, int32_t place, int32_t b) {
     int32_t less = k->outcomes[0], equal = k->outcomes[1], greater = k->outcomes[2];
     return (uint8_t)(place < 2 * b ? less : place > 2 * b ? greater : equal);
+}
+
+// The formulas in one form.
+typedef uint8_t stet_pair_formula(const stet_int_binary *k, int32_t a, int32_t b);
+
+static inline uint8_t stet_divide_by_table(const stet_int_binary *k, int32_t a, int32_t b) {
+    return stet_divide_codes(k, a, b, k->table[b]);
+}
+
+static inline uint8_t stet_compare_by_table(const stet_int_binary *k, int32_t a, int32_t b) {
+    return stet_compare_codes(k, k->table[a], b);
+}
+
+typedef struct {
+    stet_int_binary constants;
+    stet_broadcast walk;
+} stet_plain_binary;
+
+// One sample. The output may take the place of an input of its size.
+static inline void stet_plain_binary_run(const stet_plain_binary *layer, stet_pair_formula *formula,
+                                         const uint8_t *a, const uint8_t *b, uint8_t *output) {
+    const stet_broadcast *walk = &layer->walk;
+    const ptrdiff_t length = (ptrdiff_t)walk->sizes[0], count = (ptrdiff_t)walk->count;
+    const ptrdiff_t a_step = (ptrdiff_t)walk->a_strides[0], b_step = (ptrdiff_t)walk->b_strides[0];
+    for (int32_t run = 0; run * length < count; run++) {
+        const uint8_t *x = a + stet_run_start(walk, walk->a_strides, run);
+        const uint8_t *y = b + stet_run_start(walk, walk->b_strides, run);
+        for (ptrdiff_t i = 0; i < length; i++)
+            *output++ = formula(&layer->constants, x[i * a_step], y[i * b_step]);
+    }
 }
 
 #endif

@@ -33,4 +33,14 @@ static inline void stet_next_run(const stet_broadcast *walk, stet_run *run) {
     }
 }
 
+// Where run number `run` starts in the operand with these strides. It serves below 2^31 elements.
+static inline int32_t stet_run_start(const stet_broadcast *walk, const int64_t *strides, int32_t run) {
+    int32_t start = 0;
+    for (int axis = 1; axis < walk->rank; axis++) {
+        start += run % (int32_t)walk->sizes[axis] * (int32_t)strides[axis];
+        run /= (int32_t)walk->sizes[axis];
+    }
+    return start;
+}
+
 #endif

@@ -8,6 +8,7 @@
 
 #include <stet/rescale.h>
 
+#include "integer/products_plain.h"
 #include "kernels/geometry.h"
 
 typedef struct {
@@ -19,46 +20,119 @@ typedef struct {
 } stet_plain_conv;
 
 // The input index that tap k of output o reads, or -1 for padding. Padding is real zero, so it adds nothing.
-static inline int64_t stet_tap_input(stet_conv_axis axis, int32_t o, int32_t k) {
-    int64_t position = stet_tap_position(axis, o, k);
-    return position < 0 || position % axis.spread || position / axis.spread >= axis.in
-               ? -1
-               : position / axis.spread;
+static inline int32_t stet_tap_input(stet_conv_axis axis, int32_t o, int32_t k) {
+    const int64_t position = stet_tap_position(axis, o, k);
+    if (axis.spread == 1) return position >= 0 && position < axis.in ? (int32_t)position : -1;
+    int32_t low = 0; // position / spread, by bisection: a 64-bit division would be most of the kernel's size
+    for (int32_t high = axis.in - 1; low < high;) {
+        const int32_t middle = (low + high) / 2;
+        if ((int64_t)middle * axis.spread < position)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return (int64_t)low * axis.spread == position ? low : -1;
 }
 
-// `image` starts at the first channel of filter c's group.
-static inline int32_t stet_plain_conv_sum(const stet_plain_conv *conv, const uint8_t *image, int32_t oy,
-                                          int32_t ox, int32_t c) {
+// The taps of one output that read the input, along one axis. They are evenly spaced, and so are their
+// inputs.
+typedef struct {
+    int32_t count, tap, tap_step, input, input_step;
+} stet_real_taps;
+
+static inline void stet_find_taps(const stet_conv_axis *axis, int32_t o, stet_real_taps *taps) {
+    taps->count = taps->tap = taps->input = 0;
+    taps->tap_step = taps->input_step = 1;
+    for (int32_t k = 0; k < axis->kernel; k++) {
+        const int32_t input = stet_tap_input(*axis, o, k);
+        if (input < 0) continue;
+        if (taps->count == 0) taps->tap = k, taps->input = input;
+        if (taps->count == 1) taps->tap_step = k - taps->tap, taps->input_step = input - taps->input;
+        taps->count++;
+    }
+}
+
+// Fills in the patch for a window whose filters read `channels` channels. Its columns become one run where
+// they can, so this returns how many such patches lie side by side.
+static inline int32_t stet_window_patch(const stet_conv_geometry *g, int32_t channels,
+                                        const stet_real_taps *rows, const stet_real_taps *columns,
+                                        stet_patch *patch) {
+    const int joined =
+        columns->tap_step == 1 && (channels == 1 || (g->groups == 1 && columns->input_step == 1));
+    patch->length = joined ? columns->count * channels : channels;
+    patch->step = channels == 1 ? columns->input_step * g->in_channels : 1;
+    patch->rows = rows->count;
+    patch->row_step = rows->input_step * g->x.in * g->in_channels;
+    patch->row_taps = rows->tap_step * g->x.kernel * channels;
+    return joined ? columns->count > 0 : columns->count;
+}
+
+// Output channels [first, end) of one sample. `bank` starts with the filter of channel `first`.
+static inline void stet_conv_channels(const stet_plain_conv *conv, stet_products *add_products,
+                                      const stet_filter_bank *bank, int32_t first, int32_t end,
+                                      const uint8_t *input, uint8_t *output) {
     const stet_conv_geometry *g = &conv->geometry;
-    int32_t channels = g->in_channels / g->groups, sum = conv->bias[c];
-    int64_t tap = c * stet_filter_length(g);
-    for (int32_t ky = 0; ky < g->y.kernel; ky++)
-        for (int32_t kx = 0; kx < g->x.kernel; kx++, tap += channels) {
-            int64_t iy = stet_tap_input(g->y, oy, ky), ix = stet_tap_input(g->x, ox, kx);
-            if (iy < 0 || ix < 0) continue;
-            const uint8_t *x = image + (iy * g->x.in + ix) * g->in_channels;
-            for (int32_t i = 0; i < channels; i++) {
-                int32_t w = conv->weight_shifts
-                                ? ((const uint8_t *)conv->weights)[tap + i] - conv->weight_shifts[c]
-                                : ((const int8_t *)conv->weights)[tap + i];
-                sum += (x[i] - conv->input_shift) * w;
+    const int32_t channels = g->in_channels / g->groups, group_size = g->out_channels / g->groups;
+    stet_real_taps rows, columns;
+    stet_patch patch;
+    patch.shift = conv->input_shift;
+    patch.depthwise = channels == 1 && group_size == 1;
+    for (int32_t oy = 0; oy < g->y.out; oy++) {
+        stet_find_taps(&g->y, oy, &rows);
+        for (int32_t ox = 0; ox < g->x.out; ox++, output += g->out_channels) {
+            stet_find_taps(&g->x, ox, &columns);
+            const int32_t patches = stet_window_patch(g, channels, &rows, &columns, &patch);
+            for (int32_t c = first; c < end;) {
+                const int32_t group = patch.depthwise ? c : g->groups == 1 ? 0 : c / group_size;
+                int32_t count = end - c < STET_FILTERS_AT_ONCE ? end - c : STET_FILTERS_AT_ONCE;
+                if (!patch.depthwise && c + count > (group + 1) * group_size)
+                    count = (group + 1) * group_size - c;
+
+                int32_t sums[STET_FILTERS_AT_ONCE];
+                for (int32_t j = 0; j < count; j++) sums[j] = conv->bias[c + j];
+                for (int32_t i = 0; i < patches; i++) {
+                    const ptrdiff_t pixel = rows.input * g->x.in + columns.input + i * columns.input_step;
+                    patch.codes = input + pixel * g->in_channels + (ptrdiff_t)group * channels;
+                    patch.tap = (rows.tap * g->x.kernel + columns.tap + i * columns.tap_step) * channels;
+                    add_products(bank, &patch, c - first, count, sums);
+                }
+                for (int32_t j = 0; j < count; j++, c++) {
+                    const stet_rescale rescale = {conv->multipliers[c], conv->right_shifts[c]};
+                    output[c] = stet_saturate(stet_rescaled(sums[j], rescale), conv->output_shift, conv->low,
+                                              conv->high);
+                }
             }
         }
-    return sum;
+    }
 }
 
 // One sample.
 static inline void stet_plain_conv_run(const stet_plain_conv *conv, const uint8_t *input, uint8_t *output) {
-    const stet_conv_geometry *g = &conv->geometry;
-    for (int32_t oy = 0; oy < g->y.out; oy++)
-        for (int32_t ox = 0; ox < g->x.out; ox++)
-            for (int32_t c = 0; c < g->out_channels; c++) {
-                int32_t first_channel = c / (g->out_channels / g->groups) * (g->in_channels / g->groups);
-                int32_t sum = stet_plain_conv_sum(conv, input + first_channel, oy, ox, c);
-                stet_rescale rescale = {conv->multipliers[c], conv->right_shifts[c]};
-                *output++ =
-                    stet_saturate(stet_rescaled(sum, rescale), conv->output_shift, conv->low, conv->high);
-            }
+    const stet_filter_bank bank = {conv->weights, conv->weight_shifts,
+                                   (int32_t)stet_filter_length(&conv->geometry), 0};
+    stet_conv_channels(conv, stet_byte_products, &bank, 0, conv->geometry.out_channels, input, output);
+}
+
+// The same with weights that are packed into `bits` bits each, and unpacked at every use.
+static inline void stet_packed_conv_run(const stet_plain_conv *conv, int32_t bits, const uint8_t *input,
+                                        uint8_t *output) {
+    const stet_filter_bank bank = {conv->weights, conv->weight_shifts,
+                                   (int32_t)stet_filter_length(&conv->geometry), bits};
+    stet_conv_channels(conv, stet_packed_products, &bank, 0, conv->geometry.out_channels, input, output);
+}
+
+// The same for many pixels: each filter is unpacked once, into `scratch`, which holds STET_FILTERS_AT_ONCE.
+static inline void stet_unpacking_conv_run(const stet_plain_conv *conv, int32_t bits, const uint8_t *input,
+                                           uint8_t *output, uint8_t *scratch) {
+    const int32_t length = (int32_t)stet_filter_length(&conv->geometry), all = conv->geometry.out_channels;
+    for (int32_t first = 0; first < all; first += STET_FILTERS_AT_ONCE) {
+        const int32_t count = all - first < STET_FILTERS_AT_ONCE ? all - first : STET_FILTERS_AT_ONCE;
+        const stet_filter_bank bank = {scratch, conv->weight_shifts ? conv->weight_shifts + first : NULL,
+                                       length, 0};
+        stet_unpack_fields((const uint8_t *)conv->weights, bits, !conv->weight_shifts,
+                           (size_t)first * (size_t)length, (size_t)count * (size_t)length, scratch);
+        stet_conv_channels(conv, stet_byte_products, &bank, first, first + count, input, output);
+    }
 }
 
 #endif

@@ -11,6 +11,8 @@
 
 #include <stet/rescale.h>
 
+#include "integer/basic_plain.h"
+#include "integer/products_plain.h"
 #include "kernels/gru_geometry.h"
 
 #define STET_GRU_FRACTION 15
@@ -23,6 +25,7 @@ typedef struct {
     const void *weights;          // int8, or uint8 where there are shifts
     const int32_t *weight_shifts; // may be null
     const int32_t *bias, *multipliers, *right_shifts;
+    int32_t bits; // of packed weights; see stet_filter_bank
 } stet_plain_gru_side;
 
 typedef struct {
@@ -93,43 +96,78 @@ static inline uint8_t stet_gru_state_code(const stet_plain_gru *gru, int32_t ste
     return (uint8_t)(code > gru->high ? gru->high : code);
 }
 
-static inline int32_t stet_plain_gru_term(const stet_plain_gru_side *side, int32_t channel,
-                                          const uint8_t *codes, int32_t shift, int32_t length) {
-    int32_t sum = 0, first = channel * length;
-    for (int32_t i = 0; i < length; i++) {
-        int32_t weight = side->weight_shifts
-                             ? ((const uint8_t *)side->weights)[first + i] - side->weight_shifts[channel]
-                             : ((const int8_t *)side->weights)[first + i];
-        sum += (codes[i] - shift) * weight;
+// The terms of `count` channels from `first` on: at most STET_FILTERS_AT_ONCE.
+static inline void stet_gru_terms(const stet_plain_gru_side *side, stet_products *add_products, int32_t first,
+                                  int32_t count, const stet_patch *operand, int32_t *terms) {
+    const stet_filter_bank bank = {side->weights, side->weight_shifts, operand->length, side->bits};
+    for (int32_t j = 0; j < count; j++) terms[j] = 0;
+    (side->bits ? add_products : stet_byte_products)(&bank, operand, first, count, terms);
+    for (int32_t j = 0; j < count; j++) terms[j] = stet_gru_term(side, first + j, terms[j]);
+}
+
+// r for channels below `hidden`, and z for the next `hidden`.
+static inline void stet_gru_gates(const stet_plain_gru *gru, stet_products *add_products, int32_t first,
+                                  int32_t count, const stet_patch *x, const stet_patch *state,
+                                  int32_t *gates) {
+    int32_t recurrent[STET_FILTERS_AT_ONCE];
+    stet_gru_terms(&gru->input, add_products, first, count, x, gates);
+    stet_gru_terms(&gru->state, add_products, first, count, state, recurrent);
+    for (int32_t j = 0; j < count; j++) gates[j] = stet_gru_sigmoid(gates[j] + recurrent[j]);
+}
+
+static inline void stet_vector_patch(const uint8_t *codes, int32_t shift, int32_t length, stet_patch *patch) {
+    patch->codes = codes, patch->shift = shift, patch->length = length;
+    patch->step = patch->rows = 1;
+    patch->tap = patch->row_step = patch->row_taps = patch->depthwise = 0;
+}
+
+// Takes state[hidden] one step on, with the input x[inputs]. `scratch` has `hidden` bytes, or twice as many
+// with `reset_before`.
+static inline void stet_gru_advance(const stet_plain_gru *gru, stet_products *add_products, const uint8_t *x,
+                                    uint8_t *state, uint8_t *scratch) {
+    const int32_t hidden = gru->geometry.hidden, before = gru->geometry.reset_before;
+    int32_t r[STET_FILTERS_AT_ONCE], z[STET_FILTERS_AT_ONCE];
+    int32_t fresh[STET_FILTERS_AT_ONCE], recurrent[STET_FILTERS_AT_ONCE];
+    stet_patch input, previous, reset;
+    stet_vector_patch(x, gru->input_shift, gru->geometry.inputs, &input);
+    stet_vector_patch(scratch, gru->state_shift, hidden, &previous);
+    stet_vector_patch(before ? scratch + hidden : scratch, gru->state_shift, hidden, &reset);
+    stet_copy_codes(state, scratch, hidden);
+    for (int32_t i = 0; before && i < hidden; i += STET_FILTERS_AT_ONCE) {
+        const int32_t count = hidden - i < STET_FILTERS_AT_ONCE ? hidden - i : STET_FILTERS_AT_ONCE;
+        stet_gru_gates(gru, add_products, i, count, &input, &previous, r);
+        for (int32_t j = 0; j < count; j++)
+            scratch[hidden + i + j] = stet_gru_reset_code(gru, r[j], state[i + j]);
     }
-    return stet_gru_term(side, channel, sum);
+    for (int32_t i = 0; i < hidden; i += STET_FILTERS_AT_ONCE) {
+        const int32_t count = hidden - i < STET_FILTERS_AT_ONCE ? hidden - i : STET_FILTERS_AT_ONCE;
+        if (!before) stet_gru_gates(gru, add_products, i, count, &input, &previous, r);
+        stet_gru_gates(gru, add_products, hidden + i, count, &input, &previous, z);
+        stet_gru_terms(&gru->input, add_products, 2 * hidden + i, count, &input, fresh);
+        stet_gru_terms(&gru->state, add_products, 2 * hidden + i, count, &reset, recurrent);
+        for (int32_t j = 0; j < count; j++) {
+            int32_t n =
+                stet_gru_tanh(fresh[j] + (before ? recurrent[j] : stet_gru_gated(r[j], recurrent[j])));
+            state[i + j] = stet_gru_state_code(gru, stet_gru_blend(gru, z[j], n, state[i + j]));
+        }
+    }
 }
 
-// r for a channel below `hidden`, and z for the next `hidden`.
-static inline int32_t stet_plain_gru_gate(const stet_plain_gru *gru, int32_t channel, const uint8_t *x,
-                                          const uint8_t *state) {
-    return stet_gru_sigmoid(
-        stet_plain_gru_term(&gru->input, channel, x, gru->input_shift, gru->geometry.inputs) +
-        stet_plain_gru_term(&gru->state, channel, state, gru->state_shift, gru->geometry.hidden));
-}
-
-// Takes state[hidden] one step on, with the input x[inputs]. `scratch` has 2 * hidden bytes.
+// The same, for weights that are not packed.
 static inline void stet_plain_gru_step(const stet_plain_gru *gru, const uint8_t *x, uint8_t *state,
                                        uint8_t *scratch) {
-    const int32_t hidden = gru->geometry.hidden, before = gru->geometry.reset_before;
-    uint8_t *previous = scratch, *reset = scratch + hidden;
-    for (int32_t i = 0; i < hidden; i++) {
-        previous[i] = state[i];
-        reset[i] =
-            before ? stet_gru_reset_code(gru, stet_plain_gru_gate(gru, i, x, state), state[i]) : state[i];
-    }
-    for (int32_t i = 0; i < hidden; i++) {
-        int32_t recurrent = stet_plain_gru_term(&gru->state, 2 * hidden + i, reset, gru->state_shift, hidden);
-        if (!before) recurrent = stet_gru_gated(stet_plain_gru_gate(gru, i, x, previous), recurrent);
-        int32_t input =
-            stet_plain_gru_term(&gru->input, 2 * hidden + i, x, gru->input_shift, gru->geometry.inputs);
-        int32_t z = stet_plain_gru_gate(gru, hidden + i, x, previous), n = stet_gru_tanh(input + recurrent);
-        state[i] = stet_gru_state_code(gru, stet_gru_blend(gru, z, n, previous[i]));
+    stet_gru_advance(gru, stet_byte_products, x, state, scratch);
+}
+
+// All the steps of one sample, from `state` on.
+static inline void stet_plain_gru_run(const stet_plain_gru *gru, stet_products *add_products,
+                                      const uint8_t *input, uint8_t *output, uint8_t *state,
+                                      uint8_t *scratch) {
+    const stet_gru_geometry *g = &gru->geometry;
+    for (int32_t turn = 0; turn < g->steps; turn++) {
+        const int64_t at = stet_gru_output_at(g, 0, turn);
+        stet_gru_advance(gru, add_products, input + stet_gru_input_at(g, 0, turn), state, scratch);
+        if (at >= 0) stet_copy_codes(state, output + at, g->hidden);
     }
 }
 

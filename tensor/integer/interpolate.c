@@ -1,7 +1,5 @@
 #include "integer/interpolate.h"
 
-#include "kernels/resample.h"
-
 static const char *check(const stet_int_layer *layer) {
     const stet_interpolate_settings *settings = layer->settings;
     stet_shape from = layer->inputs[0].shape, to = layer->output.shape;
@@ -20,7 +18,23 @@ static void prepare(stet_int_layer *layer, stet_arena *arena) {
     if (layer->prepared) layer->scratch_bytes = stet_resampler_scratch(layer->prepared) * sizeof(uint16_t);
 }
 
+stet_plain_interpolate stet_plain_interpolate_of(const stet_int_layer *layer) {
+    const stet_interpolate_settings *settings = layer->settings;
+    stet_affine out = layer->output.affine;
+    return (stet_plain_interpolate){*(const stet_resampler *)layer->prepared,
+                                    settings->rescale,
+                                    layer->inputs[0].affine.shift,
+                                    out.shift,
+                                    out.low,
+                                    out.high};
+}
+
 static void run(const stet_int_layer *layer, const stet_int_call *call) {
+    if (call->isa == STET_ISA_SCALAR) {
+        const stet_plain_interpolate plain = stet_plain_interpolate_of(layer);
+        stet_plain_interpolate_run(&plain, call->inputs[0], call->output);
+        return;
+    }
     const stet_interpolate_settings *settings = layer->settings;
     stet_blend_rescale how = {layer->inputs[0].affine.shift, settings->rescale, layer->output.affine};
     stet_resample_kernels_for(call->isa)->codes(layer->prepared, how, call->inputs[0], call->output,

@@ -4,11 +4,16 @@
 
 #include <stet/int_layer.h>
 
+#include "integer/interpolate_plain.h"
+
 typedef struct {
     int32_t align_corners;
     stet_rescale rescale; // from 2^-STET_BLEND_BITS of an input step
 } stet_interpolate_settings;
 
 extern const stet_int_op stet_int_op_interpolate;
+
+// A prepared layer's constants, as the plain kernel takes them.
+stet_plain_interpolate stet_plain_interpolate_of(const stet_int_layer *layer);
 
 #endif

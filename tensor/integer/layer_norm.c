@@ -62,21 +62,24 @@ static const char *check(const stet_int_layer *layer) {
     return (s->spread_shift | s->z_shift) & ~63 ? "a shift is out of range" : NULL;
 }
 
-static void run(const stet_int_layer *layer, const stet_int_call *call) {
+stet_int_layer_norm stet_int_layer_norm_of(const stet_int_layer *layer) {
     const norm_settings *s = layer->settings;
     stet_affine out = layer->output.affine;
-    stet_int_layer_norm constants = {(int32_t)stet_shape_last(layer->output.shape),
-                                     s->spread_shift,
-                                     s->epsilon_root,
-                                     s->z_shift,
-                                     out.shift,
-                                     out.low,
-                                     out.high,
-                                     .gains = s->gains.data,
-                                     .offsets = s->offsets.data};
+    return (stet_int_layer_norm){(int32_t)stet_shape_last(layer->output.shape),
+                                 s->spread_shift,
+                                 s->epsilon_root,
+                                 s->z_shift,
+                                 out.shift,
+                                 out.low,
+                                 out.high,
+                                 .gains = s->gains.data,
+                                 .offsets = s->offsets.data};
+}
+
+static void run(const stet_int_layer *layer, const stet_int_call *call) {
+    stet_int_layer_norm constants = stet_int_layer_norm_of(layer);
     stet_int_layer_norm_kernels_for(call->isa)->run(&constants, call->inputs[0], call->output,
-                                                    call->samples * stet_shape_count(layer->output.shape) /
-                                                        constants.length);
+                                                    call->samples * stet_shape_count(layer->output.shape));
 }
 
 const stet_int_op stet_int_op_layer_norm = {"layer_norm", sizeof(norm_settings), fields, check,

@@ -33,32 +33,41 @@ static inline void stet_square_roots(uint64_t *squares, uint64_t *restrict roots
 }
 
 // At most STET_NORM_ROWS rows.
-static inline void stet_layer_norm_rows(stet_int_layer_norm k, int rows, const uint8_t *input,
-                                        uint8_t *restrict output) {
-    uint64_t n = (uint64_t)k.length, epsilon = (uint64_t)((int64_t)k.epsilon_root * k.epsilon_root);
+static inline void stet_layer_norm_rows(const stet_int_layer_norm *k, int rows, const uint8_t *input,
+                                        uint8_t *output) {
+    uint64_t n = (uint64_t)k->length, epsilon = (uint64_t)((int64_t)k->epsilon_root * k->epsilon_root);
     uint64_t sums[STET_NORM_ROWS], squares[STET_NORM_ROWS], roots[STET_NORM_ROWS];
     const uint8_t *q = input;
     for (int row = 0; row < rows; row++, q += n) {
         uint32_t sum = 0, sum_of_squares = 0;
-        for (int32_t i = 0; i < k.length; i++) {
+        for (int32_t i = 0; i < k->length; i++) {
             sum += q[i];
             sum_of_squares += (uint32_t)q[i] * q[i];
         }
         uint64_t spread = n * sum_of_squares - (uint64_t)sum * sum;
         sums[row] = sum;
-        squares[row] = spread ? (spread << k.spread_shift) + epsilon : 0; // a constant row has z = 0
+        squares[row] = spread ? (spread << k->spread_shift) + epsilon : 0; // a constant row has z = 0
     }
     stet_square_roots(squares, roots, rows);
     q = input;
     for (int row = 0; row < rows; row++, q += n, output += n) {
-        uint64_t slope = roots[row] ? ((uint64_t)1 << k.z_shift) / roots[row] : 0;
+        uint64_t slope = roots[row] ? ((uint64_t)1 << k->z_shift) / roots[row] : 0;
         uint32_t centre = (uint32_t)(slope * sums[row] / n); // it may wrap, as q * slope does; z fits
-        for (int32_t i = 0; i < k.length; i++) {
+        for (int32_t i = 0; i < k->length; i++) {
             int32_t z = (int32_t)(q[i] * (uint32_t)slope - centre);
-            int32_t fine = (int32_t)(((int64_t)z * k.gains[i]) >> 32) + k.offsets[i];
-            output[i] = stet_saturate_32(fine >> STET_NORM_FRACTION_BITS, k.shift, k.low, k.high);
+            int32_t fine = (int32_t)(((int64_t)z * k->gains[i]) >> 32) + k->offsets[i];
+            output[i] = stet_saturate_32(fine >> STET_NORM_FRACTION_BITS, k->shift, k->low, k->high);
         }
     }
+}
+
+// `count` codes in all. The output may take the input's place.
+static inline void stet_plain_layer_norm_run(const stet_int_layer_norm *k, const uint8_t *input,
+                                             uint8_t *output, ptrdiff_t count) {
+    const ptrdiff_t rows = count / k->length;
+    for (ptrdiff_t row = 0; row < rows; row += STET_NORM_ROWS)
+        stet_layer_norm_rows(k, rows - row < STET_NORM_ROWS ? (int)(rows - row) : STET_NORM_ROWS,
+                             input + row * k->length, output + row * k->length);
 }
 
 #endif

@@ -1,6 +1,5 @@
 #include "integer/matmul.h"
 
-#include "kernels/matrix_pairs.h"
 #include "kernels/product.h"
 
 enum {
@@ -40,6 +39,17 @@ static stet_matrix_pairs pairs_of(const stet_int_layer *layer, int64_t samples) 
     return stet_matrix_pairs_of(shapes[0], shapes[1]);
 }
 
+stet_plain_matmul stet_plain_matmul_of(const stet_int_layer *layer) {
+    stet_affine out = layer->output.affine;
+    return (stet_plain_matmul){pairs_of(layer, 1),
+                               *(const stet_rescale *)layer->settings,
+                               layer->inputs[0].affine.shift,
+                               layer->inputs[1].affine.shift,
+                               out.shift,
+                               out.low,
+                               out.high};
+}
+
 // Scratch holds a matrix of b, a band of sums, and a band of a.
 typedef struct {
     int64_t band, words; // the most rows in a band; words along the depth
@@ -58,7 +68,7 @@ static void prepare(stet_int_layer *layer, stet_arena *arena) {
     layer->scratch_bytes = (size_t)(4 * (band * (p.columns + words) + words * p.columns)) + STET_OVERREAD;
 }
 
-static void run(const stet_int_layer *layer, const stet_int_call *call) {
+static void run_fast(const stet_int_layer *layer, const stet_int_call *call) {
     const stet_int_matmul_kernels *kernels = stet_int_matmul_kernels_for(call->isa);
     const matmul_plan *plan = layer->prepared;
     stet_matrix_pairs p = pairs_of(layer, call->samples);
@@ -82,6 +92,22 @@ static void run(const stet_int_layer *layer, const stet_int_call *call) {
                              rows * p.columns, call->output + (at.out * p.rows + row) * p.columns);
         }
     }
+}
+
+static int64_t sample_pitch(const stet_port *port) {
+    return port->constant ? 0 : stet_shape_count(port->shape);
+}
+
+static void run_plain(const stet_int_layer *layer, const stet_int_call *call) {
+    const stet_plain_matmul plain = stet_plain_matmul_of(layer);
+    for (int64_t sample = 0; sample < call->samples; sample++)
+        stet_plain_matmul_run(&plain, call->inputs[0] + sample * sample_pitch(&layer->inputs[0]),
+                              call->inputs[1] + sample * sample_pitch(&layer->inputs[1]),
+                              call->output + sample * sample_pitch(&layer->output));
+}
+
+static void run(const stet_int_layer *layer, const stet_int_call *call) {
+    (call->isa == STET_ISA_SCALAR ? run_plain : run_fast)(layer, call);
 }
 
 const stet_int_op stet_int_op_matmul = {"matmul", sizeof(stet_rescale), fields, check, prepare,

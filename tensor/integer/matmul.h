@@ -4,12 +4,15 @@
 
 #include <stet/int_layer.h>
 
+#include "integer/matmul_plain.h"
 #include "kernels/dispatch.h"
 
 extern const stet_int_op stet_int_op_matmul;
 
 // Starts a layer whose ports are set. Returns why it cannot, or NULL.
 const char *stet_int_start_matmul(stet_int_layer *layer, stet_arena *arena);
+// The layer's constants, as the plain kernel takes them.
+stet_plain_matmul stet_plain_matmul_of(const stet_int_layer *layer);
 
 // The ways into and out of kernels/product.h, whose words hold two neighbours along the depth as int16 steps.
 // An odd depth is padded with 0.

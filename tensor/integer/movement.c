@@ -6,25 +6,25 @@
 
 static int64_t size_of(const stet_port *port) { return stet_shape_count(port->shape); }
 
-static bool needs_recoding(const stet_int_layer *layer, int input, stet_rescale rescale) {
+stet_recoding stet_recoding_of(const stet_int_layer *layer, int input, stet_rescale rescale) {
     stet_affine from = layer->inputs[input].affine, to = layer->output.affine;
-    return rescale.multiplier != 1 || rescale.right_shift != 0 || from.shift != to.shift ||
-           from.low < to.low || from.high > to.high;
+    bool needed = rescale.multiplier != 1 || rescale.right_shift != 0 || from.shift != to.shift ||
+                  from.low < to.low || from.high > to.high;
+    return (stet_recoding){needed, rescale, from.shift, to.shift, to.low, to.high};
 }
 
 static void reserve_recoding(stet_int_layer *layer, int input, stet_rescale rescale) {
-    if (needs_recoding(layer, input, rescale))
+    if (stet_recoding_of(layer, input, rescale).needed)
         layer->scratch_bytes =
             (size_t)stet_max((int64_t)layer->scratch_bytes, size_of(&layer->inputs[input]));
 }
 
 // An input in the output's range: itself, or a rescaled copy in the scratch.
 static const uint8_t *recoded(const stet_int_layer *layer, const stet_int_call *call, int input,
-                              stet_rescale rescale) {
-    if (!needs_recoding(layer, input, rescale)) return call->inputs[input];
-    const stet_port *port = &layer->inputs[input];
-    stet_recode_kernels_for(call->isa)->recode(call->inputs[input], port->affine.shift, rescale,
-                                               layer->output.affine, call->scratch, size_of(port));
+                              stet_recoding recoding) {
+    if (!recoding.needed) return call->inputs[input];
+    stet_recode_kernels_for(call->isa)->recode(recoding, call->inputs[input], call->scratch,
+                                               size_of(&layer->inputs[input]));
     return call->scratch;
 }
 
@@ -76,7 +76,24 @@ static const char *check_rearrange(const stet_int_layer *layer) {
     return stet_rescale_valid(settings->rescale) ? NULL : "its rescale is out of range";
 }
 
+stet_plain_rearrange stet_plain_rearrange_of(const stet_int_layer *layer) {
+    const stet_rearrange_settings *settings = layer->settings;
+    stet_view view = view_of(settings);
+    stet_plain_rearrange plain = {.rank = 1,
+                                  .start = settings->start,
+                                  .fill = settings->fill,
+                                  .recoding = stet_recoding_of(layer, 0, settings->rescale)};
+    for (int axis = 0; axis < STET_MAX_RANK; axis++) {
+        plain.counts[axis] = settings->counts[axis];
+        plain.strides[axis] = settings->strides[axis];
+        plain.indices[axis] = view.axes[axis].indices;
+        if (plain.counts[axis] > 1 || plain.indices[axis]) plain.rank = axis + 1;
+    }
+    return plain;
+}
+
 typedef struct {
+    stet_plain_rearrange plain;
     stet_view view;
     bool has_gaps;
 } rearranging;
@@ -84,7 +101,7 @@ typedef struct {
 static void prepare_rearrange(stet_int_layer *layer, stet_arena *arena) {
     const stet_rearrange_settings *settings = layer->settings;
     stet_view view = view_of(settings);
-    rearranging plan = {.view = stet_view_simplified(&view)};
+    rearranging plan = {stet_plain_rearrange_of(layer), stet_view_simplified(&view)};
     for (const stet_view_axis *axis = view.axes; axis < view.axes + view.rank; axis++)
         for (int64_t i = 0; axis->indices && i < axis->count; i++) plan.has_gaps |= axis->indices[i] < 0;
     layer->prepared = stet_arena_copy(arena, &plan, sizeof plan);
@@ -92,10 +109,13 @@ static void prepare_rearrange(stet_int_layer *layer, stet_arena *arena) {
 }
 
 static void run_rearrange(const stet_int_layer *layer, const stet_int_call *call) {
-    const stet_rearrange_settings *settings = layer->settings;
     const rearranging *plan = layer->prepared;
-    if (plan->has_gaps) memset(call->output, settings->fill, (size_t)size_of(&layer->output));
-    stet_view_kernels_for(call->isa)->copy_codes(&plan->view, recoded(layer, call, 0, settings->rescale),
+    if (call->isa == STET_ISA_SCALAR) {
+        stet_plain_rearrange_run(&plan->plain, call->inputs[0], call->output);
+        return;
+    }
+    if (plan->has_gaps) memset(call->output, plan->plain.fill, (size_t)size_of(&layer->output));
+    stet_view_kernels_for(call->isa)->copy_codes(&plan->view, recoded(layer, call, 0, plan->plain.recoding),
                                                  call->output);
 }
 
@@ -112,23 +132,34 @@ static const char *check_concat(const stet_int_layer *layer) {
     return length == layer->output.shape.dims[settings->axis] ? NULL : "its inputs do not fill its output";
 }
 
-static void prepare_concat(stet_int_layer *layer, stet_arena *arena) {
-    (void)arena;
+stet_plain_part stet_plain_part_of(const stet_int_layer *layer, int input) {
     const stet_concat_settings *settings = layer->settings;
-    for (int i = 0; i < layer->input_count; i++) reserve_recoding(layer, i, settings->rescales[i]);
+    int64_t rows = stet_shape_span(layer->output.shape, 0, settings->axis);
+    return (stet_plain_part){(int32_t)rows, (int32_t)(size_of(&layer->inputs[input]) / rows),
+                             (int32_t)(size_of(&layer->output) / rows),
+                             stet_recoding_of(layer, input, settings->rescales[input])};
+}
+
+static void prepare_concat(stet_int_layer *layer, stet_arena *arena) {
+    const stet_concat_settings *settings = layer->settings;
+    stet_plain_part *parts = layer->prepared =
+        stet_arena_take(arena, (size_t)layer->input_count * sizeof *parts);
+    for (int i = 0; parts && i < layer->input_count; i++) {
+        parts[i] = stet_plain_part_of(layer, i);
+        reserve_recoding(layer, i, settings->rescales[i]);
+    }
 }
 
 static void run_concat(const stet_int_layer *layer, const stet_int_call *call) {
-    const stet_concat_settings *settings = layer->settings;
-    stet_shape whole = layer->output.shape;
-    int64_t rows = stet_shape_span(whole, 0, settings->axis),
-            pitch = stet_shape_span(whole, settings->axis, whole.rank);
+    const stet_plain_part *part = layer->prepared;
     uint8_t *output = call->output;
-    for (int i = 0; i < layer->input_count; i++) {
-        stet_view view = stet_view_of_rows(rows, size_of(&layer->inputs[i]) / rows, pitch);
-        stet_view_kernels_for(call->isa)->copy_codes(&view, recoded(layer, call, i, settings->rescales[i]),
-                                                     output);
-        output += view.run;
+    for (int i = 0; i < layer->input_count; i++, output += part->length, part++) {
+        stet_view view = stet_view_of_rows(part->rows, part->length, part->pitch);
+        if (call->isa == STET_ISA_SCALAR)
+            stet_plain_part_run(part, call->inputs[i], output);
+        else
+            stet_view_kernels_for(call->isa)->copy_codes(&view, recoded(layer, call, i, part->recoding),
+                                                         output);
     }
 }
 

@@ -4,6 +4,7 @@
 
 #include <stet/int_layer.h>
 
+#include "integer/movement_plain.h"
 #include "kernels/dispatch.h"
 
 // A view of the input (see kernels/view.h), which fills the output in order.
@@ -34,10 +35,14 @@ static inline stet_rescale stet_rescale_between(const stet_port *from, const ste
     return stet_rescale_for((double)from->affine.scale / to->affine.scale);
 }
 
+// The layers' constants, as the plain kernels take them. A concatenation has a part for each input.
+stet_plain_rearrange stet_plain_rearrange_of(const stet_int_layer *layer);
+stet_plain_part stet_plain_part_of(const stet_int_layer *layer, int input);
+// From one input of a layer to its output.
+stet_recoding stet_recoding_of(const stet_int_layer *layer, int input, stet_rescale rescale);
+
 typedef struct {
-    // y = rescale(x - shift) + to.shift, clamped
-    void (*recode)(const uint8_t *x, int32_t shift, stet_rescale rescale, stet_affine to, uint8_t *y,
-                   int64_t count);
+    void (*recode)(stet_recoding recoding, const uint8_t *x, uint8_t *y, int64_t count);
 } stet_recode_kernels;
 
 STET_DECLARE_KERNELS(stet_recode_kernels)

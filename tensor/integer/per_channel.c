@@ -32,16 +32,26 @@ static const char *check(const stet_int_layer *layer) {
     return NULL;
 }
 
+stet_int_lines stet_int_lines_of(const stet_int_layer *layer) {
+    stet_affine out = layer->output.affine;
+    return (stet_int_lines){lines_of(layer)->data,
+                            (int32_t)stet_shape_last(lines_of(layer)->shape),
+                            layer->inputs[0].affine.shift,
+                            out.shift,
+                            out.low,
+                            out.high};
+}
+
 static void prepare(stet_int_layer *layer, stet_arena *arena) {
-    const int32_t *lines = lines_of(layer)->data;
-    int64_t channels = stet_shape_last(lines_of(layer)->shape), width = stet_round_up(LEAST_ROW, channels);
+    stet_int_lines plan = stet_int_lines_of(layer);
+    int64_t channels = plan.channels, width = stet_round_up(LEAST_ROW, channels);
     int32_t *repeated = stet_arena_take(arena, (size_t)(STET_LINE_ROWS * width) * sizeof(int32_t));
     for (int row = 0; repeated && row < STET_LINE_ROWS; row++)
         for (int64_t first = 0; first < width; first += channels)
-            memcpy(repeated + row * width + first, lines + row * channels,
+            memcpy(repeated + row * width + first, plan.lines + row * channels,
                    (size_t)channels * sizeof(int32_t));
-    stet_affine out = layer->output.affine;
-    stet_int_lines plan = {repeated, width, layer->inputs[0].affine.shift, out.shift, out.low, out.high};
+    plan.lines = repeated;
+    plan.channels = (int32_t)width;
     layer->prepared = stet_arena_copy(arena, &plan, sizeof plan);
 }
 

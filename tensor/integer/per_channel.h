@@ -5,10 +5,8 @@
 
 #include <stet/int_layer.h>
 
+#include "integer/per_channel_plain.h"
 #include "kernels/dispatch.h"
-
-// output steps = (input steps * multiplier + offset) >> right shift, where the offset includes the rounding.
-enum { STET_LINE_NEGATIVE, STET_LINE_POSITIVE, STET_LINE_OFFSET, STET_LINE_RIGHT_SHIFT, STET_LINE_ROWS };
 
 typedef struct {
     stet_array lines; // int32 [STET_LINE_ROWS, channels]; the channel is the last axis, or there is one
@@ -16,11 +14,8 @@ typedef struct {
 
 extern const stet_int_op stet_int_op_per_channel;
 
-typedef struct {
-    const int32_t *lines;
-    int64_t channels;
-    int32_t input_shift, shift, low, high;
-} stet_int_lines;
+// The layer's constants, as the kernel takes them.
+stet_int_lines stet_int_lines_of(const stet_int_layer *layer);
 
 typedef struct {
     void (*run)(const stet_int_lines *lines, const uint8_t *input, uint8_t *output, int64_t count);

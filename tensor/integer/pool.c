@@ -74,12 +74,7 @@ static const char *check_argmax(const stet_int_layer *layer) {
     return check_windows(layer);
 }
 
-static void run_maximum(const stet_int_layer *layer, const stet_int_call *call) {
-    stet_int_pool_kernels_for(call->isa)->maximum(*windows_of(layer), call->samples * images_in_sample(layer),
-                                                  call->inputs[0], call->output);
-}
-
-static void run_average(const stet_int_layer *layer, const stet_int_call *call) {
+stet_plain_pool stet_plain_pool_of(const stet_int_layer *layer) {
     const stet_pool_settings *settings = layer->settings;
     stet_affine output = layer->output.affine;
     stet_averaging how = {.rescales = settings->rescales.data,
@@ -90,13 +85,33 @@ static void run_average(const stet_int_layer *layer, const stet_int_call *call) 
                           .output_shift = output.shift,
                           .low = output.low,
                           .high = output.high};
-    stet_int_pool_kernels_for(call->isa)->average(settings->windows, call->samples * images_in_sample(layer),
-                                                  how, call->inputs[0], call->output);
+    return (stet_plain_pool){settings->windows, (int32_t)images_in_sample(layer), how};
 }
 
+static void run(const stet_int_layer *layer, const stet_int_call *call, stet_window_formula *formula) {
+    const stet_int_pool_kernels *kernels = stet_int_pool_kernels_for(call->isa);
+    const stet_plain_pool pool = stet_plain_pool_of(layer);
+    int64_t images = call->samples * pool.images;
+    if (call->isa == STET_ISA_SCALAR)
+        for (int64_t sample = 0; sample < call->samples; sample++)
+            stet_plain_pool_run(&pool, formula,
+                                call->inputs[0] + sample * stet_shape_count(layer->inputs[0].shape),
+                                call->output + sample * stet_shape_count(layer->output.shape));
+    else if (layer->op == &stet_int_op_average_pool)
+        kernels->average(pool.windows, images, pool.averaging, call->inputs[0], call->output);
+    else
+        (layer->op == &stet_int_op_argmax ? kernels->argmax : kernels->maximum)(
+            pool.windows, images, call->inputs[0], call->output);
+}
+
+static void run_maximum(const stet_int_layer *layer, const stet_int_call *call) {
+    run(layer, call, stet_window_maximum);
+}
+static void run_average(const stet_int_layer *layer, const stet_int_call *call) {
+    run(layer, call, stet_window_average);
+}
 static void run_argmax(const stet_int_layer *layer, const stet_int_call *call) {
-    stet_int_pool_kernels_for(call->isa)->argmax(*windows_of(layer), call->samples * images_in_sample(layer),
-                                                 call->inputs[0], call->output);
+    run(layer, call, stet_window_argmax);
 }
 
 const stet_int_op stet_int_op_max_pool = {"max_pool",    sizeof(stet_pool_settings), window_fields,

@@ -4,8 +4,8 @@
 
 #include <stet/int_layer.h>
 
+#include "integer/pool_plain.h"
 #include "kernels/dispatch.h"
-#include "kernels/window.h"
 
 #define STET_MAX_AVERAGED_CODES (1 << 23) // so that their sum fits in 32 bits
 
@@ -30,11 +30,8 @@ typedef struct {
 } stet_window_lengths;
 stet_window_lengths stet_window_lengths_of(stet_window_axis axis);
 
-typedef struct {
-    const stet_rescale *rescales;
-    int32_t least_height, least_width, widths;
-    int32_t input_shift, output_shift, low, high;
-} stet_averaging;
+// The layer's constants, as the plain kernels take them.
+stet_plain_pool stet_plain_pool_of(const stet_int_layer *layer);
 
 typedef struct {
     void (*maximum)(stet_windows all, int64_t images, const uint8_t *x, uint8_t *y);

@@ -31,8 +31,7 @@ STET_INLINE void block_maximum(const stet_windows *all, const stet_strip *strip,
 STET_INLINE void block_average(const stet_windows *all, const stet_strip *strip, stet_averaging how,
                                const uint8_t *restrict x, uint8_t *restrict y, int width) {
     stet_window first = strip->first;
-    stet_rescale rescale =
-        how.rescales[(first.height - how.least_height) * how.widths + first.width - how.least_width];
+    stet_rescale rescale = *stet_window_rescale(&how, first.height, first.width);
     for (int64_t i = 0; i < strip->count; i++) {
         stet_window window = stet_strip_window(all, strip, i);
         int32_t sums[STET_WIDEST_BLOCK];

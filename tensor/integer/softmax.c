@@ -44,19 +44,23 @@ static const char *check(const stet_int_layer *layer) {
                                                                              : "its rescale is out of range";
 }
 
-static void run(const stet_int_layer *layer, const stet_int_call *call) {
+stet_int_softmax stet_int_softmax_of(const stet_int_layer *layer) {
     const softmax_settings *s = layer->settings;
     stet_shape shape = layer->output.shape;
     stet_affine out = layer->output.affine;
-    stet_int_softmax constants = {shape.dims[s->axis],
-                                  stet_shape_span(shape, s->axis + 1, shape.rank),
-                                  s->table.data,
-                                  .rescale = {s->multiplier, s->right_shift},
-                                  out.shift,
-                                  out.low,
-                                  out.high};
+    return (stet_int_softmax){(int32_t)shape.dims[s->axis],
+                              (int32_t)stet_shape_span(shape, s->axis + 1, shape.rank),
+                              s->table.data,
+                              .rescale = {s->multiplier, s->right_shift},
+                              out.shift,
+                              out.low,
+                              out.high};
+}
+
+static void run(const stet_int_layer *layer, const stet_int_call *call) {
+    stet_int_softmax constants = stet_int_softmax_of(layer);
     stet_int_softmax_kernels_for(call->isa)->run(&constants, call->inputs[0], call->output,
-                                                 call->samples * stet_shape_count(shape));
+                                                 call->samples * stet_shape_count(layer->output.shape));
 }
 
 const stet_int_op stet_int_op_softmax = {"softmax",  sizeof(softmax_settings), fields, check,

@@ -18,6 +18,8 @@ static const struct command {
     {"eval", "MODEL", " --data DATA", EVAL, command_eval,
      "Score a model on the data's test split, or on all of it."},
     {"run", "MODEL", " --input FILE", RUN, command_run, "Run a model on an array, a table or an image."},
+    {"export", "MODEL", " --format c|onnx --out PATH", EXPORT, command_export,
+     "Write an integer model as freestanding C, or as ONNX."},
     {"inspect", "MODEL", "", INSPECT, command_inspect,
      "List a model's layers, scales, shifts, flash and RAM."},
     {"bench", "NET", "", BENCH, command_bench, "Time a training step or int8 inference, on random data."},
@@ -140,7 +142,6 @@ int main(int count, char **words) {
         printf("stet " STET_VERSION "\n");
         return DONE;
     }
-    if (strcmp(name, "export") == 0) return report("export is not supported yet", false, WRONG_USAGE);
     if (*name) (void)fprintf(stderr, "stet: unknown command '%s'\n\n", name);
     print_overview(stderr);
     return WRONG_USAGE;

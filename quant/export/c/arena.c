@@ -1,0 +1,160 @@
+// No layout is smaller than the most bytes that are live at once. A few greedy layouts are tried in turn
+// until one is that small, and the best is kept.
+#include "export/c/arena.h"
+
+#include <stdlib.h>
+
+#include "integer/basic.h"
+#include "runtime/plan.h"
+
+// Value v is made at time v. A result that takes its input's place is that block's heir: it has the same
+// offset, is no larger, and counts from the time after.
+typedef struct block {
+    int64_t bytes, offset;
+    int first, last;
+    struct block *heir;
+    bool is_heir;
+} block;
+
+typedef struct {
+    int64_t low, high; // a block cannot start strictly between these
+} barred;
+
+typedef struct {
+    block *blocks; // of each value, and then of each step's scratch
+    int count;
+    block **order; // those that are no heirs
+    int order_count;
+    const block **placed;
+    barred *bars;
+} layout;
+
+static void find_lifetimes(const stet_int_model *model, int *owners, block *blocks) {
+    for (int value = 0; value <= model->step_count; value++) {
+        const stet_int_step *step = value ? &model->steps[value - 1] : NULL;
+        const stet_port *port = stet_value_port(model, value);
+        owners[value] = step && step->layer.op == &stet_int_op_copy ? owners[step->reads[0]] : value;
+        if (owners[value] == value && !port->constant)
+            blocks[value] = (block){stet_shape_count(port->shape), .first = value, .last = value};
+        for (int i = 0; step && i < step->layer.input_count; i++) blocks[owners[step->reads[i]]].last = value;
+    }
+    blocks[owners[model->step_count]].last = model->step_count + 1;
+}
+
+static void meet_needs(const stet_int_model *model, const stet_c_needs *needs, const int *owners,
+                       block *blocks) {
+    for (int value = 1; value <= model->step_count; value++) {
+        const stet_int_step *step = &model->steps[value - 1];
+        block *made = &blocks[value];
+        if (!made->bytes) continue;
+        blocks[model->step_count + value] =
+            (block){(int64_t)needs[value - 1].scratch_bytes, .first = value, .last = value};
+        for (int i = 0; i < step->layer.input_count && !made->is_heir; i++) {
+            block *read = &blocks[owners[step->reads[i]]];
+            if (!needs[value - 1].shares[i] || read->last != value || read->bytes < made->bytes) continue;
+            read->heir = made;
+            made->is_heir = true;
+            made->first++;
+        }
+    }
+}
+
+static void count_live_bytes(stet_c_arena *plan, const layout *all, int steps, int64_t *changes) {
+    for (const block *b = all->blocks; b < all->blocks + all->count; b++) {
+        if (!b->bytes) continue;
+        changes[b->first] += b->bytes;
+        changes[b->last + 1] -= b->bytes;
+    }
+    int64_t live = 0;
+    for (int time = 0; time <= steps; time++) {
+        live += changes[time];
+        if (time) plan->step_bytes[time - 1] = (size_t)live;
+        plan->live_bytes = (size_t)stet_max((int64_t)plan->live_bytes, live);
+    }
+}
+
+static int earlier_first(const void *left, const void *right) {
+    const block *a = *(block *const *)left, *b = *(block *const *)right;
+    return a->first != b->first ? a->first - b->first : (a > b) - (a < b);
+}
+
+static int larger_first(const void *left, const void *right) {
+    const block *a = *(block *const *)left, *b = *(block *const *)right;
+    return a->bytes == b->bytes ? earlier_first(left, right) : a->bytes > b->bytes ? -1 : 1;
+}
+
+static int lower_first(const void *left, const void *right) {
+    const barred *a = left, *b = right;
+    return (a->low > b->low) - (a->low < b->low);
+}
+
+// The offsets at which the block or an heir would meet one of those placed, from the lowest.
+static int find_bars(const layout *all, int placed_count, const block *b) {
+    int count = 0;
+    for (int i = 0; i < placed_count; i++) {
+        const block *other = all->placed[i], *met = b;
+        if (other->last < b->first) continue;
+        while (met && met->last < other->first) met = met->heir;
+        if (met) all->bars[count++] = (barred){other->offset - met->bytes, other->offset + other->bytes};
+    }
+    qsort(all->bars, (size_t)count, sizeof(barred), lower_first);
+    return count;
+}
+
+static int64_t first_free(const barred *bars, int count, int64_t offset) {
+    for (int i = 0; i < count && bars[i].low < offset; i++) offset = stet_max(offset, bars[i].high);
+    return offset;
+}
+
+// Each block goes as low as it can. With a `ceiling`, one that cannot lie at 0 tries to end there, so that
+// the tensors of a chain alternate between the two ends. Returns the arena's size.
+static int64_t place(const layout *all, int64_t ceiling) {
+    int64_t size = 0;
+    int placed_count = 0;
+    for (int i = 0; i < all->order_count; i++) {
+        block *b = all->order[i];
+        int count = find_bars(all, placed_count, b);
+        int64_t offset = first_free(all->bars, count, 0), top = ceiling - b->bytes;
+        if (offset && top > offset && first_free(all->bars, count, top) == top) offset = top;
+        size = stet_max(size, offset + b->bytes);
+        for (; b; b = b->heir) {
+            b->offset = offset;
+            all->placed[placed_count++] = b;
+        }
+    }
+    return size;
+}
+
+static void keep_the_best_layout(stet_c_arena *plan, layout *all, int steps) {
+    for (block *b = all->blocks; b < all->blocks + all->count; b++)
+        if (b->bytes && !b->is_heir) all->order[all->order_count++] = b;
+    plan->bytes = SIZE_MAX;
+    for (int way = 0; way < 4 && plan->bytes > plan->live_bytes; way++) {
+        qsort(all->order, (size_t)all->order_count, sizeof(block *), way % 2 ? larger_first : earlier_first);
+        size_t bytes = (size_t)place(all, way < 2 ? (int64_t)plan->live_bytes : 0);
+        if (bytes >= plan->bytes) continue;
+        plan->bytes = bytes;
+        for (int value = 0; value <= steps; value++)
+            plan->offsets[value] = (size_t)all->blocks[plan->owners[value]].offset;
+        for (int i = 0; i < steps; i++) plan->scratch[i] = (size_t)all->blocks[steps + 1 + i].offset;
+    }
+}
+
+bool stet_c_arena_plan(stet_c_arena *plan, const stet_int_model *model, const stet_c_needs *needs,
+                       stet_arena *memory) {
+    const size_t values = (size_t)model->step_count + 1, count = 2 * values - 1;
+    *plan = (stet_c_arena){
+        stet_arena_alloc(memory, values * sizeof(int)), stet_arena_alloc(memory, values * sizeof(size_t)),
+        stet_arena_alloc(memory, values * sizeof(size_t)), stet_arena_alloc(memory, values * sizeof(size_t))};
+    layout all = {
+        stet_arena_alloc(memory, count * sizeof(block)),  (int)count,
+        stet_arena_take(memory, count * sizeof(block *)), 0,
+        stet_arena_take(memory, count * sizeof(block *)), stet_arena_take(memory, count * sizeof(barred))};
+    int64_t *changes = stet_arena_alloc(memory, (values + 2) * sizeof *changes);
+    if (stet_failed(memory->context)) return false;
+    find_lifetimes(model, plan->owners, all.blocks);
+    meet_needs(model, needs, plan->owners, all.blocks);
+    count_live_bytes(plan, &all, model->step_count, changes);
+    keep_the_best_layout(plan, &all, model->step_count);
+    return true;
+}

@@ -1,0 +1,129 @@
+// Sums of products of codes and weights, as a convolution and a GRU take them. Freestanding C99.
+#ifndef STET_INTEGER_PRODUCTS_PLAIN_H
+#define STET_INTEGER_PRODUCTS_PLAIN_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+    STET_FILTERS_AT_ONCE = 4, // they share each load of a code, and their sums fit in a small CPU's registers
+    STET_UNPACKED_AT_ONCE = 32,
+};
+
+// Filters of `length` weights each, one after another.
+typedef struct {
+    const void *weights;   // int8, or uint8 where there are shifts
+    const int32_t *shifts; // one for each filter; may be null
+    int32_t length;
+    int32_t bits; // 0: a byte for each weight. Otherwise they are packed, as in the model's file.
+} stet_filter_bank;
+
+// The codes that meet some of a filter's weights, in one or more rows. Code i of row r is
+// codes[r * row_step + i * step], and its weight is number tap + r * row_taps + i.
+typedef struct {
+    const uint8_t *codes;
+    int32_t shift, tap;
+    int32_t length, step;
+    int32_t rows, row_step, row_taps;
+    int32_t depthwise; // 1 if each filter reads the channel after that of the filter before it
+} stet_patch;
+
+// Fields first to first + count - 1, of `bits` bits each, as bytes. Signed fields are in two's complement.
+static inline void stet_unpack_fields(const uint8_t *packed, int32_t bits, int is_signed, size_t first,
+                                      size_t count, uint8_t *bytes) {
+    const uint32_t mask = ((uint32_t)1 << bits) - 1, sign = is_signed ? (mask + 1) / 2 : 0;
+    const uint8_t *end = bytes + count;
+    int32_t held = 8 - (int32_t)(first * (size_t)bits % 8);
+    packed += first * (size_t)bits / 8;
+    for (uint32_t window = (uint32_t)*packed++ >> (8 - held); bytes != end; window >>= bits, held -= bits) {
+        if (held < bits) {
+            window |= (uint32_t)*packed++ << held;
+            held += 8;
+        }
+        *bytes++ = (uint8_t)(((window & mask) ^ sign) - sign);
+    }
+}
+
+// The sum over the patch of (code - shift) * (weight - weight_shift). A `flip` of 128 makes int8 weights
+// unsigned, with a shift of 128.
+static inline int32_t stet_products_of_one(const stet_patch *patch, const uint8_t *codes,
+                                           const uint8_t *weights, int32_t flip, int32_t weight_shift) {
+    const int32_t shift = patch->shift, step = patch->step;
+    int32_t sum = 0;
+    for (ptrdiff_t row = 0; row < patch->rows; row++) {
+        const uint8_t *x = codes + row * patch->row_step;
+        const uint8_t *w = weights + row * patch->row_taps, *end = w + patch->length;
+        for (;; x += step) {
+            sum += (*x - shift) * ((*w ^ flip) - weight_shift);
+            if (++w == end) break;
+        }
+    }
+    return sum;
+}
+
+// The same for four int8 filters, `pitch` weights apart.
+static inline void stet_products_of_four(const stet_patch *patch, const int8_t *weights, ptrdiff_t pitch,
+                                         int32_t *sums) {
+    const int32_t shift = patch->shift, step = patch->step;
+    int32_t a = sums[0], b = sums[1], c = sums[2], d = sums[3];
+    for (ptrdiff_t row = 0; row < patch->rows; row++) {
+        const uint8_t *x = patch->codes + row * patch->row_step;
+        const int8_t *w = weights + row * patch->row_taps, *end = w + patch->length;
+        if (patch->depthwise)
+            for (;; x += step) {
+                a += (x[0] - shift) * w[0];
+                b += (x[1] - shift) * w[pitch];
+                c += (x[2] - shift) * w[2 * pitch];
+                d += (x[3] - shift) * w[3 * pitch];
+                if (++w == end) break;
+            }
+        else
+            for (;; x += step) {
+                const int32_t steps = *x - shift;
+                a += steps * w[0];
+                b += steps * w[pitch];
+                c += steps * w[2 * pitch];
+                d += steps * w[3 * pitch];
+                if (++w == end) break;
+            }
+    }
+    sums[0] = a, sums[1] = b, sums[2] = c, sums[3] = d;
+}
+
+// Adds to sums[j] the products of filter first + j, for `count` filters: at most STET_FILTERS_AT_ONCE.
+typedef void stet_products(const stet_filter_bank *bank, const stet_patch *patch, int32_t first,
+                           int32_t count, int32_t *sums);
+
+static inline void stet_byte_products(const stet_filter_bank *bank, const stet_patch *patch, int32_t first,
+                                      int32_t count, int32_t *sums) {
+    const uint8_t *weights = (const uint8_t *)bank->weights + (ptrdiff_t)first * bank->length + patch->tap;
+    if (count == STET_FILTERS_AT_ONCE && !bank->shifts)
+        stet_products_of_four(patch, (const int8_t *)weights, bank->length, sums);
+    else
+        for (ptrdiff_t j = 0; j < count; j++)
+            sums[j] +=
+                stet_products_of_one(patch, patch->codes + j * patch->depthwise, weights + j * bank->length,
+                                     bank->shifts ? 0 : 128, bank->shifts ? bank->shifts[first + j] : 128);
+}
+
+// Unpacks a few weights at a time.
+static inline void stet_packed_products(const stet_filter_bank *bank, const stet_patch *patch, int32_t first,
+                                        int32_t count, int32_t *sums) {
+    uint8_t bytes[STET_FILTERS_AT_ONCE][STET_UNPACKED_AT_ONCE];
+    const stet_filter_bank few = {bytes, bank->shifts ? bank->shifts + first : NULL, STET_UNPACKED_AT_ONCE,
+                                  0};
+    stet_patch part = {patch->codes,    patch->shift,    0, 0, patch->step, 1, patch->row_step,
+                       patch->row_taps, patch->depthwise};
+    for (ptrdiff_t row = 0; row < patch->rows; row++)
+        for (ptrdiff_t i = 0; i < patch->length; i += part.length) {
+            const ptrdiff_t tap = patch->tap + row * patch->row_taps + i, left = patch->length - i;
+            part.codes = patch->codes + row * patch->row_step + i * patch->step;
+            part.length = left < STET_UNPACKED_AT_ONCE ? (int32_t)left : STET_UNPACKED_AT_ONCE;
+            for (ptrdiff_t j = 0; j < count; j++)
+                stet_unpack_fields((const uint8_t *)bank->weights, bank->bits, !bank->shifts,
+                                   (size_t)((first + j) * bank->length + tap), (size_t)part.length, bytes[j]);
+            stet_byte_products(&few, &part, 0, count, sums);
+        }
+}
+
+#endif
