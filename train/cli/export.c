@@ -1,5 +1,6 @@
 // stet export
 #include <stet/export.h>
+#include <stet/export_onnx.h>
 
 #include "commands.h"
 
@@ -21,5 +22,8 @@ void command_export(stet_context *cx, const arguments *given, json_t *result) {
                   given->subject);
     const stet_int_model *model = stet_int_load(cx, given->subject);
     if (!model) return;
-    if (given->format == FORMAT_C) export_c(model, given, result);
+    if (given->format == FORMAT_C)
+        export_c(model, given, result);
+    else if (stet_export_onnx(model, given->out))
+        put_text(result, "onnx", given->out);
 }
