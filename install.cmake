@@ -5,6 +5,8 @@ include(CMakePackageConfigHelpers)
 # Once installed, stet::stet and stet::runtime are the shared libraries, which need no other package's headers.
 set_target_properties(stet_stet_shared PROPERTIES EXPORT_NAME stet)
 set_target_properties(stet_runtime_shared PROPERTIES EXPORT_NAME runtime)
+# Dependencies that were found outside the system's folders are loaded from there.
+set_target_properties(stet stet_stet_shared stet_runtime_shared PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS stet)
 install(TARGETS stet_stet_shared stet_runtime_shared stet_stet_static stet_runtime_static EXPORT stet-targets)
 install(DIRECTORY tensor/include/ autograd/include/ nn/include/ quant/include/ train/include/ TYPE INCLUDE)

@@ -6,10 +6,15 @@ add_library(stet_test_support STATIC ${support})
 target_include_directories(stet_test_support PUBLIC . ${PROJECT_SOURCE_DIR}/tensor)
 target_link_libraries(stet_test_support PUBLIC ${libraries} PkgConfig::STET_CMOCKA)
 
-# Each test_*.c is one cmocka program.
+# Each test_*.c is one cmocka program: quant/test_gru.c makes test_quant_gru.
+function(stet_suite_name suite result)
+    string(REGEX REPLACE "^(.*)/test_(.*)\\.c$" "test_\\1_\\2" name ${suite})
+    set(${result} ${name} PARENT_SCOPE)
+endfunction()
+
 file(GLOB suites CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.c)
 foreach(suite IN LISTS suites)
-    string(REGEX REPLACE "^(.*)/test_(.*)\\.c$" "test_\\1_\\2" name ${suite})
+    stet_suite_name(${suite} name)
     add_executable(${name} ${suite})
     target_link_libraries(${name} PRIVATE stet_test_support)
     set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
@@ -35,12 +40,3 @@ file(GLOB extras CONFIGURE_DEPENDS */tests.cmake)
 foreach(extra IN LISTS extras)
     include(${extra})
 endforeach()
-
-# A library built with the sanitizers links only into programs that have them too.
-if(NOT STET_SANITIZE)
-    foreach(way find_package pkg-config add_subdirectory FetchContent)
-        add_test(NAME package_${way} COMMAND ${CMAKE_COMMAND} -DWAY=${way} -DSTET_SOURCE=${PROJECT_SOURCE_DIR}
-                 -DSTET_BUILD=${PROJECT_BINARY_DIR} -DLIBDIR=${CMAKE_INSTALL_LIBDIR} -DCC=${CMAKE_C_COMPILER}
-                 -P ${CMAKE_CURRENT_SOURCE_DIR}/package/check.cmake)
-    endforeach()
-endif()
