@@ -5,6 +5,7 @@
 
 #include "float/weighted.h"
 #include "kernels/stream.h"
+#include "kernels/winograd.h"
 
 enum { BYTES_OF_B_IN_CACHE = 32 << 10 };
 
@@ -56,9 +57,9 @@ typedef struct {
     stet_isa isa;
     const stet_weighted_plan *plan;
     const stet_weighted_gradients *gradients;
-    bool pairs;                        // in bfloat16, two samples to a word
-    float *partial;                    // [shares][filter length][out_channels]
-    size_t dy, b, spare, staged_x, dx; // offsets in scratch
+    bool pairs;                                // in bfloat16, two samples to a word
+    float *partial;                            // [shares][filter length][out_channels]
+    size_t dy, b, spare, points, staged_x, dx; // offsets in scratch
 } backward_job;
 
 // partial[tap][c] += sum over pixels of x[pixel + tap] * b[pixel][c], a block of pixels at a time.
@@ -97,6 +98,11 @@ static void add_weight_gradient(const backward_job *job, stet_stream x, stet_str
     int64_t size = stet_conv_output_size(&pass->geometry), channels = pass->geometry.out_channels;
     const char *staged = (job->pairs ? stet_conv_stage_pairs : stet_conv_stage)(job->isa, pass, x, samples,
                                                                                 scratch + job->staged_x);
+    if (pass->winograd) {
+        stet_winograd_add_gradient(job->isa, pass, staged, dy.data, samples, (float *)(scratch + job->points),
+                                   scratch + job->staged_x);
+        return;
+    }
     uint32_t *b = job->pairs ? (uint32_t *)(scratch + job->b) : dy.data,
              *gathered = (uint32_t *)(scratch + job->spare);
     for (int64_t sample = 0; job->pairs && sample < samples; sample += 2) {
@@ -120,6 +126,7 @@ static void backward_share(void *argument, int64_t task, void *memory) {
     int64_t weights = stet_filter_length(&plan->geometry) * plan->geometry.out_channels;
     if (job->partial) {
         memset(job->partial + task * weights, 0, (size_t)weights * sizeof(float));
+        memset(scratch + job->points, 0, job->staged_x - job->points);
         stet_conv_clear(plan->weight_gradient, 0, scratch + job->staged_x);
     }
     if (gradients->dx.stream.data) stet_conv_clear(plan->input_gradient, 0, scratch + job->dx);
@@ -136,6 +143,9 @@ static void backward_share(void *argument, int64_t task, void *memory) {
         if (gradients->dx.stream.data)
             run_into(job->isa, plan->input_gradient, dy, samples, gradients->dx, first, scratch + job->dx);
     }
+    if (job->partial && plan->weight_gradient->winograd)
+        stet_winograd_finish_gradient(job->isa, plan->weight_gradient, (float *)(scratch + job->points),
+                                      job->partial + task * weights);
 }
 
 // The adjoint's filters have the channel axes swapped: [group][in][tap][out] from [group][out][tap][in].
@@ -191,7 +201,9 @@ void stet_conv_backward(stet_context *cx, const stet_weighted_plan *plan,
     size_t dy_bytes = padded_bytes(plan->chunk * stet_conv_output_size(g));
     job.b = job.dy + dy_bytes;
     job.spare = job.b + (job.pairs ? dy_bytes : 0);
-    job.staged_x = job.spare + (plan->weight_gradient->phase_count > 1 ? dy_bytes : 0);
+    job.points = job.spare + (plan->weight_gradient->phase_count > 1 ? dy_bytes : 0);
+    job.staged_x =
+        job.points + (plan->weight_gradient->winograd ? padded_bytes(weights / STET_TAPS * STET_POINTS) : 0);
     job.dx = job.staged_x + plan->weight_gradient->scratch_bytes;
 
     if (gradients->dx.stream.data) pack_adjoint_filters(cx, plan, gradients->filters);

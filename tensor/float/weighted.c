@@ -21,7 +21,7 @@ bool stet_weighted_plan_start(stet_weighted_plan *plan, stet_arena *arena, const
     if (forward) plan->forward = stet_conv_pass_new(arena, g, format, plan->chunk);
     plan->input_gradient = stet_conv_pass_new(arena, &adjoint, format, plan->chunk);
     plan->weight_gradient = format == STET_WORD_BF16
-                                ? stet_conv_pass_new(arena, g, STET_WORD_F32, plan->chunk / 2)
+                                ? stet_direct_pass_new(arena, g, STET_WORD_F32, plan->chunk / 2)
                             : forward ? plan->forward
                                       : stet_conv_pass_new(arena, g, format, plan->chunk);
     return !stet_failed(arena->context);

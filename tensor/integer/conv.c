@@ -94,6 +94,7 @@ static void prepare(stet_int_layer *layer, stet_arena *arena) {
         if (!is_exact_in_float(conv, c)) fast->factors = NULL;
     }
     stet_conv_pack(cx, fast->pass, stet_int_conv_filters(conv));
+    if (conv->weights.dtype == STET_I8) stet_conv_pack_for_lone_rows(arena, fast->pass);
     stet_conv_start_from(cx, fast->pass, fast->factors ? conv->bias.data : NULL,
                          layer->inputs[0].affine.shift);
     size_t sum_bytes = (size_t)(fast->pass->chunk * stet_conv_output_size(g)) * sizeof(int32_t);

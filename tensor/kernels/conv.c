@@ -6,8 +6,9 @@
 #include <stet/parallel.h>
 
 #include "kernels/stream.h"
+#include "kernels/winograd.h"
 
-enum { FILTERS_PER_TASK = 16 };
+enum { FILTERS_PER_TASK = 16, MOST_LONE_ROWS = 2 };
 
 static uint32_t *packed_at(const stet_conv_pass *pass, const stet_conv_phase *phase, int64_t group,
                            int64_t column) {
@@ -62,6 +63,21 @@ void stet_conv_pack(stet_context *cx, const stet_conv_pass *pass, stet_filters f
                                      pass->geometry.out_channels * phase->step_count,
                                      (size_t)phase->step_count * FILTERS_PER_TASK * 4, pack_filters, &job});
     }
+    if (pass->winograd) stet_winograd_pack(cx, pass);
+}
+
+// A lone row uses each weight once, so it waits for memory, and int16 weights are twice the wait.
+void stet_conv_pack_for_lone_rows(stet_arena *arena, const stet_conv_pass *pass) {
+    stet_isa isa = arena->context->isa;
+    stet_conv_phase *phase = pass->phases;
+    if (pass->format != STET_WORD_I16 || pass->groups > 1 || phase->pixels > MOST_LONE_ROWS ||
+        !stet_product_kernels_for(isa)->multiply[STET_WORD_I16_I8])
+        return;
+    int64_t count = 2 * pass->panels * phase->step_count * pass->panel_width;
+    phase->halved = stet_arena_take(arena, (size_t)count);
+    if (phase->halved)
+        stet_convert(isa, stet_stream_of(phase->packed, STET_I16), stet_stream_of(phase->halved, STET_I8),
+                     count, false);
 }
 
 static stet_product product_with_filters(const stet_conv_pass *pass, const stet_conv_phase *phase,
@@ -115,7 +131,7 @@ static bool is_padded(const stet_conv_pass *pass) {
 void stet_conv_clear(const stet_conv_pass *pass, int32_t input_shift, void *scratch) {
     bool words_end_in_pixels = pass->geometry.in_channels / pass->geometry.groups % 4 == 0;
     if (is_padded(pass) || !words_end_in_pixels)
-        memset(scratch, stet_staged_dtype(pass->format) == STET_U8 ? input_shift : 0, pass->scratch_bytes);
+        memset(scratch, stet_staged_dtype(pass->format) == STET_U8 ? input_shift : 0, pass->staged_bytes);
 }
 
 // Where a sample's image starts in the staged buffer, in elements.
@@ -135,11 +151,12 @@ const char *stet_conv_stage(stet_isa isa, const stet_conv_pass *pass, stet_strea
                             void *scratch) {
     const stet_conv_geometry *g = &pass->geometry;
     stet_stream staged = stet_stream_of(scratch, stet_staged_dtype(pass->format));
-    bool overreads =
-        stet_conv_is_depthwise(g) || g->in_channels / g->groups * stet_dtype_size(staged.dtype) % 4;
+    bool overreads = stet_conv_is_depthwise(g) || pass->winograd ||
+                     g->in_channels / g->groups * stet_dtype_size(staged.dtype) % 4;
     if (x.dtype == staged.dtype && !overreads && !is_padded(pass)) return x.data;
     if (staged.dtype == STET_U8) x = stet_stream_of(x.data, STET_U8); // bytes keep their shift
-    for (int64_t sample = 0; sample < samples; sample++)
+    if (!is_padded(pass)) stet_convert(isa, x, staged, samples * stet_conv_input_size(g), false);
+    for (int64_t sample = 0; is_padded(pass) && sample < samples; sample++)
         stet_convert_block(isa, stet_stream_at(x, sample * stet_conv_input_size(g)),
                            stet_stream_at(staged, staged_image(pass, sample)), image_rows(pass), false);
     return scratch;
@@ -157,29 +174,38 @@ const char *stet_conv_stage_pairs(stet_isa isa, const stet_conv_pass *pass, stet
     return scratch;
 }
 
-void stet_conv_run(stet_isa isa, const stet_conv_pass *pass, stet_conv_call call, void *scratch) {
+static void run_direct(stet_isa isa, const stet_conv_pass *pass, const char *staged, stet_conv_call call) {
     const stet_conv_geometry *g = &pass->geometry;
     int64_t group_bytes = g->in_channels / g->groups * stet_dtype_size(stet_staged_dtype(pass->format));
-    int64_t y_size = call.rescale.factors ? 1 : 4;
-    for (int64_t first = 0; first < call.samples; first += pass->chunk) {
-        int64_t samples = stet_min(pass->chunk, call.samples - first);
-        const char *staged = stet_conv_stage(
-            isa, pass, stet_stream_at(call.x, first * stet_conv_input_size(g)), samples, scratch);
-        for (const stet_conv_phase *phase = pass->phases; phase < pass->phases + pass->phase_count; phase++)
-            for (int64_t group = 0, column = 0; group < pass->groups; group++, column += pass->columns) {
-                stet_product product = product_with_filters(pass, phase, group);
-                product.a = staged + group * group_bytes;
-                product.rows = phase->rows;
-                product.row_count = samples * phase->pixels;
-                product.steps = phase->steps;
-                product.start = phase->start + column;
-                product.c = (char *)call.y + (first * stet_conv_output_size(g) + column) * y_size;
-                product.targets = pass->phase_count > 1 ? phase->targets : NULL;
-                product.accumulate = call.accumulate;
-                if (call.rescale.factors)
-                    product.rescale =
-                        (stet_float_rescale){call.rescale.factors + column, call.rescale.affine};
-                stet_product_kernels_for(isa)->multiply[pass->format](&product);
-            }
+    for (const stet_conv_phase *phase = pass->phases; phase < pass->phases + pass->phase_count; phase++)
+        for (int64_t group = 0, column = 0; group < pass->groups; group++, column += pass->columns) {
+            stet_product product = product_with_filters(pass, phase, group);
+            product.a = staged + group * group_bytes;
+            product.rows = phase->rows;
+            product.row_count = call.samples * phase->pixels;
+            product.steps = phase->steps;
+            product.start = phase->start + column;
+            product.c = (char *)call.y + column * (call.rescale.factors ? 1 : 4);
+            product.targets = pass->phase_count > 1 ? phase->targets : NULL;
+            product.accumulate = call.accumulate;
+            if (call.rescale.factors)
+                product.rescale = (stet_float_rescale){call.rescale.factors + column, call.rescale.affine};
+            bool lone = phase->halved && product.row_count <= MOST_LONE_ROWS;
+            if (lone) product.b = phase->halved;
+            stet_product_kernels_for(isa)->multiply[lone ? STET_WORD_I16_I8 : pass->format](&product);
+        }
+}
+
+void stet_conv_run(stet_isa isa, const stet_conv_pass *pass, stet_conv_call call, void *scratch) {
+    const stet_conv_geometry *g = &pass->geometry;
+    for (int64_t left = call.samples; left > 0; left -= call.samples) {
+        call.samples = stet_min(pass->chunk, left);
+        const char *staged = stet_conv_stage(isa, pass, call.x, call.samples, scratch);
+        if (pass->winograd)
+            stet_winograd_run(isa, pass, staged, call, scratch);
+        else
+            run_direct(isa, pass, staged, call);
+        call.x = stet_stream_at(call.x, call.samples * stet_conv_input_size(g));
+        call.y = (char *)call.y + call.samples * stet_conv_output_size(g) * (call.rescale.factors ? 1 : 4);
     }
 }

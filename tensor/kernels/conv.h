@@ -25,6 +25,7 @@ typedef struct {
     stet_filter_segment *segments;
     uint32_t *packed; // [groups][panels][step_count][panel_width]
     uint32_t *start;  // [out_channels]
+    uint32_t *halved; // the same for STET_WORD_I16_I8; may be NULL
 } stet_conv_phase;
 
 typedef struct {
@@ -34,9 +35,10 @@ typedef struct {
     int64_t height, width, top, left; // of a staged sample, and where the image lies in it
     int64_t groups, columns;          // products in a phase, and the output channels of each
     int64_t panels, panel_width;
-    size_t scratch_bytes;
+    size_t staged_bytes, scratch_bytes; // scratch starts with the staged samples
     int phase_count;
     stet_conv_phase *phases;
+    struct stet_winograd *winograd; // NULL where the convolution is direct
 } stet_conv_pass;
 
 // [out_channels][filter length]. Codes with a shift for each filter count as code - shifts[filter].
@@ -69,10 +71,15 @@ stet_word_format stet_conv_integer_format(stet_isa isa, const stet_conv_geometry
 // The dtype in which a format stages its input.
 stet_dtype stet_staged_dtype(stet_word_format format);
 
+// A pass by the fastest method: Winograd's where that pays, and otherwise direct.
 stet_conv_pass *stet_conv_pass_new(stet_arena *arena, const stet_conv_geometry *geometry,
                                    stet_word_format format, int64_t chunk);
+stet_conv_pass *stet_direct_pass_new(stet_arena *arena, const stet_conv_geometry *geometry,
+                                     stet_word_format format, int64_t chunk);
 // Lays the filters out for the product, on all threads. Integer filters are given with a scale of 1.
 void stet_conv_pack(stet_context *cx, const stet_conv_pass *pass, stet_filters filters);
+// After packing int8 filters for good: readies the pass for calls of a single output pixel.
+void stet_conv_pack_for_lone_rows(stet_arena *arena, const stet_conv_pass *pass);
 // After packing: makes sums start from `bias` (float or int32, or NULL), and count inputs from their shift.
 void stet_conv_start_from(stet_context *cx, const stet_conv_pass *pass, const void *bias,
                           int32_t input_shift);

@@ -1,7 +1,7 @@
 // The tables of a convolution pass.
 #include <stdlib.h>
 
-#include "kernels/conv.h"
+#include "kernels/winograd.h"
 
 enum { LARGEST_SIZE = 1 << 28, ROWS_IN_A_CHUNK = 192, ELEMENTS_IN_A_CHUNK = 1 << 17 };
 
@@ -154,11 +154,17 @@ static void list_steps(const stet_conv_pass *pass, stet_conv_phase *phase, int p
         }
 }
 
-stet_conv_pass *stet_conv_pass_new(stet_arena *arena, const stet_conv_geometry *g, stet_word_format format,
-                                   int64_t chunk) {
+static stet_conv_axis in_whole_tiles(stet_conv_axis axis, int tile) {
+    axis.out = (int32_t)stet_round_up(axis.out, tile);
+    return axis;
+}
+
+// A staged sample has room for the windows of whole tiles of `tile` x `tile` outputs.
+static stet_conv_pass *lay_out(stet_arena *arena, const stet_conv_geometry *g, stet_word_format format,
+                               int64_t chunk, int tile) {
     stet_conv_pass *pass = stet_arena_take(arena, sizeof *pass);
     if (!pass) return NULL;
-    extent y = extent_of(g->y), x = extent_of(g->x);
+    extent y = extent_of(in_whole_tiles(g->y, tile)), x = extent_of(in_whole_tiles(g->x, tile));
     int64_t groups = stet_conv_is_depthwise(g) ? 1 : g->groups, columns = g->out_channels / groups;
     int64_t staged_bytes =
         chunk * y.size * x.size * g->in_channels * stet_dtype_size(stet_staged_dtype(format));
@@ -175,9 +181,10 @@ stet_conv_pass *stet_conv_pass_new(stet_arena *arena, const stet_conv_geometry *
         .columns = columns,
         .panels = stet_groups_of(columns, STET_PANEL),
         .panel_width = stet_min(STET_PANEL, stet_round_up(columns, 16)),
-        .scratch_bytes = (size_t)stet_round_up(staged_bytes + STET_OVERREAD, STET_ALIGNMENT),
+        .staged_bytes = (size_t)stet_round_up(staged_bytes + STET_OVERREAD, STET_ALIGNMENT),
         .phase_count = down * across,
     };
+    pass->scratch_bytes = pass->staged_bytes;
     pass->phases = stet_arena_alloc(arena, (size_t)pass->phase_count * sizeof(stet_conv_phase));
     for (int i = 0; i < pass->phase_count && !stet_failed(arena->context); i++) {
         stet_conv_phase *phase = &pass->phases[i];
@@ -187,5 +194,18 @@ stet_conv_pass *stet_conv_pass_new(stet_arena *arena, const stet_conv_geometry *
             arena, (size_t)(groups * pass->panels * phase->step_count * pass->panel_width) * 4);
         phase->start = stet_arena_alloc(arena, (size_t)g->out_channels * 4);
     }
+    return stet_failed(arena->context) ? NULL : pass;
+}
+
+stet_conv_pass *stet_direct_pass_new(stet_arena *arena, const stet_conv_geometry *g, stet_word_format format,
+                                     int64_t chunk) {
+    return lay_out(arena, g, format, chunk, 1);
+}
+
+stet_conv_pass *stet_conv_pass_new(stet_arena *arena, const stet_conv_geometry *g, stet_word_format format,
+                                   int64_t chunk) {
+    bool winograd = stet_winograd_pays(arena->context->isa, g, format, chunk);
+    stet_conv_pass *pass = lay_out(arena, g, format, chunk, winograd ? 2 : 1);
+    if (pass && winograd) stet_winograd_lay_out(pass, arena);
     return stet_failed(arena->context) ? NULL : pass;
 }

@@ -10,6 +10,8 @@ const stet_conv_pass *stet_gru_pack(stet_arena *arena, stet_gru_side side, int64
     const stet_conv_pass *pass = stet_conv_pass_new(arena, &linear, format, STET_GRU_ROWS);
     if (!pass) return NULL;
     stet_conv_pack(cx, pass, side.filters);
+    if (side.filters.values.dtype == STET_I8 && precision == STET_U8)
+        stet_conv_pack_for_lone_rows(arena, pass);
     stet_conv_start_from(cx, pass, side.bias, side.shift);
     return pass;
 }

@@ -20,6 +20,7 @@ typedef enum {
     STET_WORD_BYTES, // four uint8 in a, four int8 in b; int32 sums
     STET_WORD_DEPTHWISE_F32,
     STET_WORD_DEPTHWISE_U8, // one uint8 in a, an int32 of at most 16 bits in b; int32 sums
+    STET_WORD_I16_I8,       // two int16 in a; b has half-words of two int8, which halves a lone row's reading
     STET_WORD_FORMATS
 } stet_word_format;
 

@@ -4,8 +4,9 @@
 
 #include "kernels/product.h"
 #include "vector/streams.h"
+#include "vector/sums.h"
 
-enum { MOST_ROWS = TILE_ROWS_1, MOST_VECTORS = 4 };
+enum { MOST_ROWS = TILE_ROWS_1, MOST_VECTORS = LANES < 16 ? 8 : 4 }; // within a panel
 
 // These are constants wherever a tile is compiled.
 typedef struct {
@@ -30,18 +31,15 @@ STET_INLINE vi load_a(stet_word_format format, const char *a, int64_t column) {
     return vi_all(word);
 }
 
+STET_INLINE vi load_b(stet_word_format format, const uint32_t *b, int64_t index) {
+    return format == STET_WORD_I16_I8 ? vi_load_i8_pairs((const int16_t *)b + index)
+                                      : vi_load(b + index, LANES);
+}
+
 STET_INLINE vi dot(stet_word_format format, vi sum, vi a, vi b) {
     if (format == STET_WORD_BYTES) return dot_bytes(sum, a, b);
     if (format == STET_WORD_BF16) return dot_bf16(sum, a, b);
     return has_float_sums(format) ? (vi)vf_fma((vf)a, (vf)b, (vf)sum) : dot_i16(sum, a, b);
-}
-
-// Floats between 2^23 and 2^24 are whole numbers, so adding 1.5 * 2^23 rounds, and leaves the code in the low
-// byte.
-STET_INLINE vi codes_of(vi sum, vf factor, stet_affine to) {
-    const float whole = 0x1.8p23F;
-    vf rounded = vf_fma(vf_from_vi(sum), factor, vf_all(whole + (float)to.shift));
-    return (vi)vf_clamp(rounded, whole + (float)to.low, whole + (float)to.high);
 }
 
 STET_INLINE int64_t c_index(const stet_product *p, int64_t row, int64_t column) {
@@ -58,8 +56,7 @@ STET_INLINE void store_words(const stet_product *p, tile_shape tile, int64_t row
         if (!tile.whole && row + r >= p->row_count) break;
         float *c = (float *)p->c + c_index(p, row + r, column);
         UNROLL for (int v = 0; v < tile.vectors; v++, c += LANES) {
-            int n = lanes_of(tile, v, last_lanes);
-            vi_store(c, n, accumulate ? (vi)((vf)sums[r][v] + vf_load(c, n)) : sums[r][v]);
+            store_as_words(c, lanes_of(tile, v, last_lanes), sums[r][v], accumulate);
         }
     }
 }
@@ -74,7 +71,7 @@ STET_INLINE void store_codes(const stet_product *p, tile_shape tile, int64_t row
         if (!tile.whole && row + r >= p->row_count) break;
         uint8_t *c = (uint8_t *)p->c + c_index(p, row + r, column);
         UNROLL for (int v = 0; v < tile.vectors; v++, c += LANES) {
-            vi_store_8(c, lanes_of(tile, v, last_lanes), codes_of(sums[r][v], factors[v], p->rescale.affine));
+            store_as_codes(c, lanes_of(tile, v, last_lanes), sums[r][v], factors[v], p->rescale.affine);
         }
     }
 }
@@ -95,10 +92,11 @@ STET_INLINE void run_tile(const stet_product *p, tile_shape tile, int64_t row, i
         UNROLL for (int r = 0; r < tile.rows; r++) sums[r][v] = first;
     }
 
-    const uint32_t *b_row = p->b + column / STET_PANEL * p->b_panel + column % STET_PANEL;
+    int64_t b_row = column / STET_PANEL * p->b_panel + column % STET_PANEL;
     for (const int32_t *step = p->steps, *end = step + p->step_count; step < end;
          step++, b_row += p->b_pitch) {
-        UNROLL for (int v = 0; v < tile.vectors; v++) b[v] = vi_load(b_row + (int64_t)v * LANES, LANES);
+        UNROLL for (int v = 0; v < tile.vectors; v++) b[v] =
+            load_b(tile.format, p->b, b_row + (int64_t)v * LANES);
         UNROLL for (int r = 0; r < tile.rows; r++) {
             UNROLL for (int v = 0; v < tile.vectors; v++) {
                 sums[r][v] =
@@ -130,7 +128,22 @@ STET_INLINE void run_columns(const stet_product *product, stet_word_format forma
         run_tile(&p, (tile_shape){format, 1, vectors, true}, row, column);
 }
 
+// A lone row shares nothing with others, so its tiles are as wide as they can be.
+STET_INLINE void multiply_row(const stet_product *product, stet_word_format format, int64_t row) {
+    const stet_product p = *product;
+    int64_t column = 0;
+    for (; column + (int64_t)(MOST_VECTORS - 1) * LANES < p.columns; column += (int64_t)MOST_VECTORS * LANES)
+        run_tile(&p, (tile_shape){format, 1, MOST_VECTORS, true}, row, column);
+    for (; column + LANES < p.columns; column += 2L * LANES)
+        run_tile(&p, (tile_shape){format, 1, 2, true}, row, column);
+    if (column < p.columns) run_tile(&p, (tile_shape){format, 1, 1, true}, row, column);
+}
+
 STET_INLINE void multiply(const stet_product *p, stet_word_format format) {
+    if (p->row_count == 1 && TILE_ROWS_4 == 0) {
+        multiply_row(p, format, 0);
+        return;
+    }
     for (int64_t column = 0, vectors; column < p->columns; column += vectors * LANES) {
         vectors = stet_groups_of(p->columns - column, LANES);
         vectors = vectors >= 4 && TILE_ROWS_4 > 0 ? 4 : vectors >= 2 ? 2 : 1;
@@ -146,6 +159,9 @@ STET_INLINE void multiply(const stet_product *p, stet_word_format format) {
 static void multiply_f32(const stet_product *p) { multiply(p, STET_WORD_F32); }
 static void multiply_bf16(const stet_product *p) { multiply(p, STET_WORD_BF16); }
 static void multiply_i16(const stet_product *p) { multiply(p, STET_WORD_I16); }
+static void multiply_i16_i8(const stet_product *p) {
+    for (int64_t row = 0; row < p->row_count; row++) multiply_row(p, STET_WORD_I16_I8, row);
+}
 static void multiply_bytes(const stet_product *p) { multiply(p, STET_WORD_BYTES); }
 static void depthwise_f32(const stet_product *p) { multiply(p, STET_WORD_DEPTHWISE_F32); }
 static void depthwise_u8(const stet_product *p) { multiply(p, STET_WORD_DEPTHWISE_U8); }
@@ -170,6 +186,6 @@ static void pair(const stet_stream *even, const stet_stream *odd, uint32_t *word
 
 STET_DEFINE_KERNELS(stet_product_kernels) = {
     {multiply_f32, HAS_BF16_DOT ? multiply_bf16 : NULL, multiply_i16, HAS_BYTE_DOT ? multiply_bytes : NULL,
-     depthwise_f32, depthwise_u8},
+     depthwise_f32, depthwise_u8, multiply_i16_i8},
     HAS_BF16_DOT ? pair : NULL,
 };

@@ -1,4 +1,5 @@
 #include <math.h>
+#include <stdlib.h>
 
 #include "kernels/stream.h"
 #include "vector/streams.h"
@@ -14,11 +15,32 @@ STET_INLINE void convert_as(stet_stream from, stet_stream to, stet_block block, 
     }
 }
 
-// Most conversions have float32 at one end. The common others widen codes to int16, or narrow sums to
-// float16.
+// Whether bytes become int16 by losing their shift, as they do for the 16-bit product.
+static bool only_widens(const stet_stream *from, const stet_stream *to) {
+    return stet_dtype_size(from->dtype) == 1 && to->dtype == STET_I16 && from->affine.scale == 1 &&
+           to->multiplier == 1 && to->affine.shift == 0 && to->affine.low <= -2 * UINT8_MAX &&
+           to->affine.high >= 2 * UINT8_MAX && abs(from->affine.shift) <= UINT8_MAX;
+}
+
+// A row's last vector overlaps the one before it.
+STET_INLINE void widen_as(stet_stream from, int16_t *to, stet_block block) {
+    const int64_t last = block.count - 2L * LANES;
+    for (int64_t row = 0; row < block.rows; row++)
+        for (int64_t i = 0; i < block.count; i += 2L * LANES) {
+            const char *bytes = (char *)from.data + row * block.from_pitch + stet_min(i, last);
+            vh pairs = (vh)(from.dtype == STET_U8 ? vi_load_u8_pairs(bytes) : vi_load_i8_pairs(bytes));
+            vi_store(to + row * block.to_pitch + stet_min(i, last), LANES,
+                     (vi)(pairs - (int16_t)from.affine.shift));
+        }
+}
+
+// Most other conversions have float32 at one end, or narrow sums to float16.
 static void convert(const stet_stream *from, const stet_stream *to, const stet_block *block,
                     bool accumulate) {
-    if (accumulate)
+    if (!accumulate && block->count >= 2L * LANES && only_widens(from, to))
+        WITH_CONSTANT_DTYPE(source, from->dtype, STET_U8, STET_I8,
+                            widen_as(stream_as(*from, source), to->data, *block));
+    else if (accumulate)
         WITH_CONSTANT_DTYPE(
             target, to->dtype, STET_F32, STET_BF16,
             WITH_CONSTANT_DTYPE(source, from->dtype, STET_F32, STET_BF16,

@@ -17,24 +17,43 @@ typedef vi vmask;
 
 STET_INLINE vmask first_lanes(int n) { return (vi){0, 1, 2, 3, 4, 5, 6, 7} < n; }
 
-// There are no masked moves for narrow elements, so a part of a vector goes through memcpy.
-STET_INLINE __m128i load_narrow(const void *from, int n, size_t size) {
-    __m128i narrow = _mm_setzero_si128();
+// Narrow elements have no masked moves, and AMD's masked stores are slow. So a part of a vector moves in
+// pieces of 8, 4, 2 and 1 bytes, as the bits of its size say.
+STET_INLINE __m128i load_part(const char *from, int bytes) {
+    uint64_t low = 0, rest = 0;
+    if (bytes & 8) memcpy(&low, from, 8);
+    UNROLL for (int size = 1; size < 8; size *= 2) {
+        uint32_t piece = 0;
+        if (!(bytes & size)) continue;
+        memcpy(&piece, from + (bytes & -2 * size), (size_t)size);
+        rest = rest << 8 * size | piece;
+    }
+    return bytes & 8 ? _mm_set_epi64x((int64_t)rest, (int64_t)low) : _mm_cvtsi64_si128((int64_t)rest);
+}
+
+STET_INLINE void store_part(char *to, int bytes, __m128i part) {
+    uint64_t rest = (uint64_t)part[0];
+    if (bytes & 8) {
+        memcpy(to, &rest, 8);
+        rest = (uint64_t)part[1];
+    }
+    UNROLL for (int size = 4; size > 0; size /= 2) {
+        if (!(bytes & size)) continue;
+        memcpy(to + (bytes & -2 * size), &rest, (size_t)size);
+        rest >>= 8 * size;
+    }
+}
+
+STET_INLINE __m128i load_narrow(const void *from, int n, int size) {
     if (n == LANES) return size == 1 ? _mm_loadl_epi64(from) : _mm_loadu_si128(from);
-    memcpy(&narrow, from, (size_t)n * size);
-    return narrow;
+    return load_part(from, (n & (LANES - 1)) * size);
 }
 
-STET_INLINE void store_narrow(void *to, int n, size_t size, __m128i narrow) {
+STET_INLINE void store_narrow(void *to, int n, int size, __m128i narrow) {
     if (n == LANES)
-        memcpy(to, &narrow, LANES * size);
+        memcpy(to, &narrow, (size_t)LANES * size);
     else
-        memcpy(to, &narrow, (size_t)n * size);
-}
-
-STET_INLINE __m128i low_halves(vi value) {
-    __m256i halves = (__m256i)(value & 0xffff);
-    return _mm_packus_epi32(_mm256_castsi256_si128(halves), _mm256_extracti128_si256(halves, 1));
+        store_part(to, (n & (LANES - 1)) * size, narrow);
 }
 
 STET_INLINE vf vf_all(float value) { return _mm256_set1_ps(value); }
@@ -54,17 +73,30 @@ STET_INLINE vi vi_load_i16(const void *from, int n) {
 }
 STET_INLINE vf vf_load_f16(const void *from, int n) { return _mm256_cvtph_ps(load_narrow(from, n, 2)); }
 
+STET_INLINE vi vi_load_u8_pairs(const void *from) { return (vi)_mm256_cvtepu8_epi16(_mm_loadu_si128(from)); }
+STET_INLINE vi vi_load_i8_pairs(const void *from) { return (vi)_mm256_cvtepi8_epi16(_mm_loadu_si128(from)); }
+
 STET_INLINE void vi_store(void *to, int n, vi value) {
-    if (n == LANES)
+    if (n == LANES) {
         _mm256_storeu_si256(to, (__m256i)value);
-    else
-        _mm256_maskstore_epi32(to, (__m256i)first_lanes(n), (__m256i)value);
+        return;
+    }
+    __m128i part = _mm256_castsi256_si128((__m256i)value);
+    if (n & 4) {
+        _mm_storeu_si128(to, part);
+        part = _mm256_extracti128_si256((__m256i)value, 1);
+    }
+    store_part((char *)to + (n & 4 ? 16 : 0), 4 * (n & 3), part);
 }
 STET_INLINE void vi_store_8(void *to, int n, vi value) {
-    __m128i halves = low_halves(value & 0xff);
-    store_narrow(to, n, 1, _mm_packus_epi16(halves, halves));
+    __m256i bytes = _mm256_shuffle_epi8((__m256i)value, _mm256_set1_epi32(0x0c080400));
+    store_narrow(to, n, 1,
+                 _mm_unpacklo_epi32(_mm256_castsi256_si128(bytes), _mm256_extracti128_si256(bytes, 1)));
 }
-STET_INLINE void vi_store_16(void *to, int n, vi value) { store_narrow(to, n, 2, low_halves(value)); }
+STET_INLINE void vi_store_16(void *to, int n, vi value) {
+    __m256i halves = _mm256_shuffle_epi8((__m256i)value, _mm256_set1_epi64x(0x0d0c090805040100));
+    store_narrow(to, n, 2, _mm256_castsi256_si128(_mm256_permute4x64_epi64(halves, 0x08)));
+}
 STET_INLINE void vf_store_f16(void *to, int n, vf value) {
     store_narrow(to, n, 2, _mm256_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT));
 }

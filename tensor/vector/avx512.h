@@ -35,6 +35,13 @@ STET_INLINE vi vi_load_i16(const void *from, int n) {
 STET_INLINE vf vf_load_f16(const void *from, int n) {
     return _mm512_cvtph_ps(_mm256_maskz_loadu_epi16(first_lanes(n), from));
 }
+// 2 * LANES bytes, as two int16 in each lane.
+STET_INLINE vi vi_load_u8_pairs(const void *from) {
+    return (vi)_mm512_cvtepu8_epi16(_mm256_loadu_si256(from));
+}
+STET_INLINE vi vi_load_i8_pairs(const void *from) {
+    return (vi)_mm512_cvtepi8_epi16(_mm256_loadu_si256(from));
+}
 
 STET_INLINE void vi_store(void *to, int n, vi value) {
     _mm512_mask_storeu_epi32(to, first_lanes(n), (__m512i)value);

@@ -66,6 +66,8 @@ STET_INLINE vi vi_load_i16(const void *from, int n) {
 STET_INLINE vf vf_load_f16(const void *from, int n) {
     return vcvt_f32_f16(vcreate_f16(load_narrow(from, n, 2)));
 }
+STET_INLINE vi vi_load_u8_pairs(const void *from) { return (vi)vmovl_u8(vld1_u8(from)); }
+STET_INLINE vi vi_load_i8_pairs(const void *from) { return (vi)vmovl_s8(vld1_s8(from)); }
 
 STET_INLINE void vi_store(void *to, int n, vi value) {
     if (n == LANES) {

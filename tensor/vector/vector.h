@@ -9,6 +9,8 @@
 
 #include "kernels/dispatch.h"
 
+#define UNROLL _Pragma("GCC unroll 32")
+
 // A function that a set lacks is never called: its HAS_ constant keeps it out of the kernel tables.
 #define STET_ABSENT(...) ((void)(__VA_ARGS__), __builtin_trap(), vi_all(0))
 
@@ -20,7 +22,8 @@
 #include "vector/avx2.h"
 #endif
 
-#define UNROLL _Pragma("GCC unroll 32")
+// The same bits as twice as many int16.
+typedef int16_t vh __attribute__((vector_size(sizeof(vi))));
 
 // Runs the body with i = 0, LANES, ... and n lanes: whole vectors first, where n is a constant, then the
 // rest.

@@ -27,6 +27,15 @@ static stet_conv_geometry random_geometry(stet_context *cx, int trial) {
     int32_t in = sizes[between(cx, 0, 6)], out = sizes[between(cx, 0, 8)];
     stet_conv_geometry g = {random_axis(cx, trial % 4 == 3), random_axis(cx, trial % 4 == 3), in, out, 1};
     if (trial % 3 == 1) g.in_channels = g.groups = out;
+    if (trial % 6 == 0) { // where Winograd's method applies
+        int32_t flip = trial % 4 ? 1 : -1;
+        g.y =
+            (stet_conv_axis){between(cx, 3, 13), between(cx, 4, 13), 3, 1, flip, flip * between(cx, 0, 2), 1};
+        g.x =
+            (stet_conv_axis){between(cx, 3, 13), between(cx, 4, 13), 3, 1, flip, flip * between(cx, 0, 2), 1};
+        g.in_channels = 2 * between(cx, 5, 20);
+        g.out_channels = between(cx, 10, 70);
+    }
     if (trial % 5 == 2) g = (stet_conv_geometry){g.y, g.x, 3 * in, 3 * between(cx, 1, 18), 3};
     return g;
 }
@@ -195,6 +204,22 @@ static void the_largest_products_do_not_saturate(void **state) {
     }
 }
 
+// Winograd's method computes four times the sum, which must not overflow at any number of channels.
+static void the_largest_3x3_sums_are_exact(void **state) {
+    stet_context *cx = *state;
+    const stet_conv_axis axis = {10, 8, 3, 1, 1, 0, 1};
+    for (int32_t channels = 900; channels <= 920; channels += 20) {
+        stet_conv_geometry g = {axis, axis, channels, 8, 1};
+        stet_int_layer layer = new_layer(cx, g, STET_U8, 0, 100);
+        memset(((stet_int_conv *)layer.settings)->weights.data, 255, (size_t)(8 * stet_filter_length(&g)));
+        for (int c = 0; c < 8; c++) set_channel(&layer, c, 7 - 9 * channels * 255 * 255, 1);
+        size_t size = (size_t)stet_conv_input_size(&g);
+        uint8_t *input = memset(stet_alloc(cx, size), 255, size), expected[8 * 8 * 8];
+        memset(expected, 107, sizeof expected);
+        FOR_EACH_ISA(isa) assert_memory_equal(run_on(cx, isa, layer, input, 1), expected, sizeof expected);
+    }
+}
+
 static void padding_is_the_shift(void **state) {
     stet_context *cx = *state;
     const int32_t shifts[] = {0, 83, 255};
@@ -251,6 +276,7 @@ int main(void) {
         cmocka_unit_test(float_passes_match_the_naive_loops),
         CONTEXT_TEST(fast_integer_layers_match_the_plain_one),
         CONTEXT_TEST(the_largest_products_do_not_saturate),
+        CONTEXT_TEST(the_largest_3x3_sums_are_exact),
         CONTEXT_TEST(padding_is_the_shift),
         CONTEXT_TEST(the_rescale_rounds_once_at_any_size),
         CONTEXT_TEST(a_layer_that_could_overflow_is_refused),
