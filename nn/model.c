@@ -2,11 +2,14 @@
 
 #include <string.h>
 
+#include "logits.h"
+
 stet_model *stet_model_from(stet_tensor *input, stet_tensor *output) {
     stet_graph *graph = stet_graph_capture(input, output, NULL);
     stet_model *model = graph ? stet_alloc(input->context, sizeof *model) : NULL;
-    if (model) *model = (stet_model){.context = input->context, .graph = graph};
-    return model;
+    if (model)
+        *model = (stet_model){.context = input->context, .graph = graph, .logits = stet_find_logits(graph)};
+    return model && !stet_failed(model->context) ? model : NULL;
 }
 
 stet_tensor *stet_model_run(stet_model *model, stet_tensor *x) {

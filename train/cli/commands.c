@@ -23,8 +23,7 @@ bool is_onnx(const char *path) {
 }
 
 stet_model *open_network(stet_context *cx, const char *name, stet_network_sizes sizes) {
-    if (is_onnx(name)) stet_fail(cx, "%s: ONNX files are not supported yet", name);
-    return stet_network(cx, name, sizes);
+    return is_onnx(name) ? stet_onnx_load(cx, name) : stet_network(cx, name, sizes);
 }
 
 stet_qat qat_options(const arguments *given) {

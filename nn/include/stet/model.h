@@ -10,6 +10,7 @@ typedef struct {
     stet_context *context;
     stet_graph *graph;
     struct stet_quantization *quantization; // NULL until stet_qat_prepare
+    struct stet_logits *logits;             // NULL unless the model ends in a softmax
 } stet_model;
 
 // The model that computes `output` from `input`, which came from stet_input.
@@ -17,6 +18,10 @@ stet_model *stet_model_from(stet_tensor *input, stet_tensor *output);
 
 // Runs a batch in the context's mode, and records it as one op, so that a loss and stet_backward can follow.
 stet_tensor *stet_model_run(stet_model *model, stet_tensor *x);
+// The same, but a model that ends in a softmax gives what goes into it. Pass this to stet_cross_entropy,
+// which applies a softmax of its own. The model keeps its softmax, and stet_predict still gives
+// probabilities.
+stet_tensor *stet_model_run_logits(stet_model *model, stet_tensor *x);
 // Runs a batch in STET_EVALUATE, without gradients.
 stet_tensor *stet_predict(stet_model *model, stet_tensor *x);
 // From now on the model ignores these flags of the mode: STET_LIVE_STATISTICS freezes its batch norms, and

@@ -11,6 +11,7 @@
 #include <stet/networks.h>
 #include <stet/nn.h>
 #include <stet/nn_gru.h>
+#include <stet/onnx.h>
 #include <stet/parallel.h>
 #include <stet/plot.h>
 #include <stet/print.h>
