@@ -3,6 +3,8 @@
 
 #include "runtime/plan.h"
 
+enum { MOST_CONSTANT_CODES = 1 << 28 };
+
 static const char *port_fault(const stet_port *port) {
     const stet_affine affine = port->affine;
     if (!stet_shape_valid(port->shape) || stet_shape_count(port->shape) > STET_MAX_INT_CODES)
@@ -46,8 +48,14 @@ bool stet_int_check(stet_int_model *model) {
     if (stet_failed(cx)) return false;
     const char *fault = port_fault(&model->input);
     if (fault) return stet_fail(cx, "the model's input %s", fault);
-    for (int i = 0; i < model->step_count; i++)
+    int64_t constant_codes = 0; // loading computes and keeps them all, and a short file can ask for many
+    for (int i = 0; i < model->step_count; i++) {
         if (!check_step(model, i)) return false;
+        const stet_port *output = &model->steps[i].layer.output;
+        if (output->constant) constant_codes += stet_shape_count(output->shape);
+    }
+    if (constant_codes > MOST_CONSTANT_CODES)
+        return stet_fail(cx, "the model's constants pass the limit of 2^28 codes");
     model->output = *stet_value_port(model, model->step_count);
     if (model->input.constant || model->output.constant)
         return stet_fail(cx, "the model's input or output is a constant");

@@ -20,7 +20,11 @@ bool open_subject(stet_context *cx, const char *path, subject_model *model) {
 }
 
 stet_data_options options_for(const subject_model *model, const arguments *given) {
-    return (stet_data_options){.label = given->label, .input = model->input, .like = &model->description};
+    return (stet_data_options){.label = given->label,
+                               .ignore = given->ignore,
+                               .decimal_mark = decimal_option(given),
+                               .input = model->input,
+                               .like = &model->description};
 }
 
 void check_pixels(const subject_model *model, stet_data data, const char *source) {
