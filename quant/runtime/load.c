@@ -167,7 +167,7 @@ static bool parse_thresholds(stet_int_model *model, json_t *pairs) {
 static json_t *json_under(const reader *file, const char *key) {
     const char *text = stet_safetensors_text(&file->contents, key);
     json_error_t error;
-    json_t *value = text ? json_loads(text, JSON_REJECT_DUPLICATES, &error) : NULL;
+    json_t *value = text ? stet_json_parse(text, strlen(text), &error) : NULL;
     if (!value)
         stet_fail(file->context, "the metadata '%s' is not JSON: %s", key,
                   text ? error.text : "it is missing");

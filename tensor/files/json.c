@@ -1,5 +1,8 @@
 #include "files/json.h"
 
+#include <errno.h>
+#include <stdio.h>
+
 json_t *stet_shape_to_json(stet_shape shape) {
     json_t *array = json_array();
     for (int axis = 0; axis < shape.rank; axis++) {
@@ -16,6 +19,32 @@ bool stet_shape_from_json(const json_t *array, stet_shape *shape) {
     for (int axis = 0; axis < shape->rank; axis++) // anything but an integer reads as 0
         shape->dims[axis] = json_integer_value(json_array_get(array, (size_t)axis));
     return stet_shape_valid(*shape);
+}
+
+typedef struct {
+    const char *next, *end;
+    bool starved;
+} feed;
+
+// When Jansson cannot grow its buffer for a token, it drops a character and goes on. Only errno shows that,
+// and only until the next number is read, so the text goes in a byte at a time.
+static size_t next_byte(void *buffer, size_t room, void *user) {
+    (void)room;
+    feed *text = user;
+    text->starved |= errno == ENOMEM;
+    if (text->starved || text->next == text->end) return 0;
+    *(char *)buffer = *text->next++;
+    return 1;
+}
+
+json_t *stet_json_parse(const char *text, size_t length, json_error_t *error) {
+    feed bytes = {text, text + length};
+    errno = 0;
+    json_t *value = json_load_callback(next_byte, &bytes, JSON_REJECT_DUPLICATES, error);
+    if (!bytes.starved && errno != ENOMEM) return value;
+    json_decref(value);
+    (void)snprintf(error->text, sizeof error->text, "out of memory");
+    return NULL;
 }
 
 const char *stet_json_text(stet_arena *arena, const json_t *value) {

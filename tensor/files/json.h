@@ -11,6 +11,8 @@
 json_t *stet_shape_to_json(stet_shape shape);
 // False unless it is an array of sizes that makes a valid shape.
 bool stet_shape_from_json(const json_t *array, stet_shape *shape);
+// json_loadb, refusing repeated keys. A failed allocation gives NULL, never another value.
+json_t *stet_json_parse(const char *text, size_t length, json_error_t *error);
 // Compact text, with the 9 digits that bring every float32 back exactly. A NULL value fails the context.
 const char *stet_json_text(stet_arena *arena, const json_t *value);
 

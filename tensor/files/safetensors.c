@@ -143,7 +143,7 @@ static json_t *read_header(stet_source *source, stet_arena *arena) {
     const char *text = stet_source_take(source, arena, (int64_t)length, "the safetensors header");
     if (!text) return NULL;
     json_error_t error;
-    json_t *header = json_loadb(text, length, JSON_REJECT_DUPLICATES, &error);
+    json_t *header = stet_json_parse(text, length, &error);
     stet_arena_rewind(arena, mark);
     if (json_is_object(header)) return header;
     stet_refuse_file(source->context, source->path, "its safetensors header is malformed: %s",

@@ -7,12 +7,13 @@
 #include <sys/stat.h>
 
 bool stet_refuse_file(stet_context *cx, const char *path, const char *format, ...) {
+    bool starved = errno == ENOMEM; // Jansson fails in the same way for bad text and for lack of memory
     char cause[sizeof cx->error];
     va_list arguments;
     va_start(arguments, format);
     (void)vsnprintf(cause, sizeof cause, format, arguments);
     va_end(arguments);
-    return stet_fail(cx, "%s: %s", path, cause);
+    return stet_fail(cx, "%s: %s%s", path, cause, starved ? " (or else memory ran out)" : "");
 }
 
 bool stet_source_open(stet_source *source, stet_context *cx, const char *path) {
