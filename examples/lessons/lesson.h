@@ -29,6 +29,7 @@ static inline stet_plots *start_picture(stet_context *cx, int panels) {
 static inline int close_lesson(stet_context *cx, stet_plots *plots, const char *path) {
     if (stet_plots_draw(plots) && stet_plot_save(plots, 0, path)) printf("wrote %s\n", path);
     bool failed = stet_failed(cx);
+    (void)fflush(stdout);
     if (failed)
         (void)fprintf(stderr, "%s\n", stet_error(cx));
     else if (!stet_plot_svg(plots, 0))

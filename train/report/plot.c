@@ -27,7 +27,8 @@ static const char style[] =
     "set linetype 6 linecolor '#8a94a3' linewidth 1 pointtype 7\n"
     "set border 3 linecolor '#8a94a3'; set tics nomirror out scale 0.5,0 textcolor '#4a5568'\n"
     "set grid ytics linetype 6 linecolor '#e6e9ee'; set key Left reverse samplen 2\n"
-    "set style fill solid noborder; set style rectangle fillstyle solid noborder; set pointsize 0.6; set format '%g'\n";
+    "set style fill solid noborder; set style rectangle fillstyle solid noborder; set pointsize 0.6; set "
+    "format '%g'\n";
 
 stet_plots *stet_plots_new(stet_context *cx) {
     stet_plots *plots = stet_alloc(cx, sizeof *plots);
