@@ -34,7 +34,7 @@ static void open_checkpoint(training *run) {
     stet_metadata settings[MOST_OPTIONS + 2];
     int count = list_settings(&run->arena, TRAIN, &run->given, settings);
     settings[count++] =
-        (stet_metadata){"--data", stet_checkpoint_describe_data(&run->arena, run->data.train)};
+        (stet_metadata){"--data", stet_arena_print(&run->arena, "%" PRId64 " samples", stet_data_count(run->data.train))};
     if (run->given.from || is_onnx(run->given.subject))
         settings[count++] =
             (stet_metadata){"the starting weights' checksum", weights_checksum(&run->arena, run->model)};
