@@ -1,5 +1,6 @@
 // Each allocation of a whole small job fails in turn. The stage must then fail with a message, or else give its
 // usual result. It must not crash or leave a draft or an open file, and under the sanitizers it must not leak.
+#include <errno.h>
 #include <fcntl.h>
 #include <fts.h>
 #include <stdlib.h>
@@ -48,6 +49,7 @@ static void starve(stet_context *reader, stage *work) {
     int descriptor = next_descriptor();
     for (int64_t victim = 0, count = 1; victim <= count; victim++) {
         stet_context *cx = stet_open((stet_options){.seed = 3, .threads = 1});
+        errno = 0;
         work(cx, victim);
         int64_t counted = stop_starving();
         uLong result = take_result(reader);
@@ -214,6 +216,13 @@ STAGE(loading_and_running) {
     if (stop_starving() && stet_int_save(model, "out/model")) write_scratch("out/score", &score, sizeof score);
 }
 
+STAGE(exporting_c) {
+    stet_data data = described_data(cx);
+    stet_int_model *model = converted(calibrated(cx, data), data);
+    start_starving(victim);
+    stet_export_c(model, "out", "net");
+}
+
 STAGE(exporting_onnx) {
     stet_data data = described_data(cx);
     stet_int_model *model = converted(calibrated(cx, data), data);
@@ -234,6 +243,7 @@ int main(int count, char **words) {
         STAGE_TEST(resuming),
         STAGE_TEST(converting_and_saving),
         STAGE_TEST(loading_and_running),
+        STAGE_TEST(exporting_c),
         STAGE_TEST(exporting_onnx),
     };
     return cmocka_run_group_tests(tests, enter_scratch, leave_scratch_tree);
