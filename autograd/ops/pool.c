@@ -8,7 +8,7 @@
 #include "integer/pool.h"
 #include "ops/reshape.h"
 
-enum { MOST_SHARES = 16, SHARE_ELEMENTS = 1 << 13 };
+enum { MOST_SHARES = 16, SHARE_ELEMENTS = 1 << 13, FEW_CHANNELS = 4 };
 
 typedef struct {
     stet_windows windows;
@@ -148,7 +148,8 @@ static void pool_share(void *argument, int64_t task, void *scratch) {
         return;
     }
     pool.dx.stream = stet_stream_at(pool.dx.stream, images.first * size);
-    if (!pool.dx.accumulate && !(tiles(pool.windows.rows) && tiles(pool.windows.columns))) {
+    bool sparse = !pool.average && pool.windows.channels < FEW_CHANNELS; // quicker as zeros and a few sums
+    if (!pool.dx.accumulate && (sparse || !tiles(pool.windows.rows) || !tiles(pool.windows.columns))) {
         memset(pool.dx.stream.data, 0, (size_t)(pool.images * size * stet_dtype_size(pool.dx.stream.dtype)));
         pool.dx.accumulate = true;
     }

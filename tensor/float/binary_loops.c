@@ -1,6 +1,9 @@
 // Each function is a formula for one pair of elements. The walks below are inlined around it, once for each
 // way in which the operands can move along a run.
 #include "float/binary.h"
+
+#include <stet/memory.h>
+
 #include "float/reduce.h"
 
 typedef struct {
@@ -22,8 +25,62 @@ STET_INLINE void forward_runs(value_of *value, const stet_binary_call *call, int
     }
 }
 
+// Runs that fill no vector are taken a block at a time, as the rows of a matrix, and walked down its columns.
+enum { SHORT_RUN = 8, BLOCK_ROWS = 256 };
+
+static bool has_short_runs(const stet_broadcast *walk) {
+    return walk->rank > 1 && walk->sizes[0] < SHORT_RUN && walk->sizes[1] > walk->sizes[0];
+}
+
+// Where a column starts in each array.
+typedef struct {
+    int64_t a, b, out, rows;
+} column;
+
+typedef struct {
+    stet_broadcast matrices; // a walk whose runs are whole matrices
+    stet_run matrix;
+    int64_t rows, columns, row, column;
+} column_walk;
+
+static column_walk column_walk_of(const stet_broadcast *walk) {
+    column_walk at = {*walk, .rows = walk->sizes[1], .columns = walk->sizes[0]};
+    at.matrices.sizes[0] *= at.rows;
+    at.matrices.sizes[1] = 1;
+    return at;
+}
+
+static bool next_column(column_walk *at, column *next) {
+    const stet_broadcast *walk = &at->matrices;
+    if (at->matrix.out == walk->count) return false;
+    *next = (column){at->matrix.a + at->row * walk->a_strides[1] + at->column * walk->a_strides[0],
+                     at->matrix.b + at->row * walk->b_strides[1] + at->column * walk->b_strides[0],
+                     at->matrix.out + at->row * at->columns + at->column,
+                     stet_min(BLOCK_ROWS, at->rows - at->row)};
+    if (++at->column < at->columns) return true;
+    at->column = 0;
+    at->row = (at->row + next->rows) % at->rows;
+    if (at->row == 0) stet_next_run(walk, &at->matrix);
+    return true;
+}
+
+STET_INLINE void forward_columns(value_of *value, const stet_binary_call *call) {
+    const constants k = {call->clamp, call->outcomes};
+    const int64_t pitch = call->walk.sizes[0], a_pitch = call->walk.a_strides[1],
+                  b_pitch = call->walk.b_strides[1];
+    column c;
+    for (column_walk at = column_walk_of(&call->walk); next_column(&at, &c);) {
+        const float *a = call->a + c.a, *b = call->b + c.b;
+        float *y = call->y + c.out;
+#pragma GCC unroll 4
+        for (int64_t i = 0; i < c.rows; i++) y[i * pitch] = value(a[i * a_pitch], b[i * b_pitch], k);
+    }
+}
+
 STET_INLINE void forward(value_of *value, const stet_binary_call *call) {
-    if (!call->walk.a_strides[0])
+    if (has_short_runs(&call->walk))
+        forward_columns(value, call);
+    else if (!call->walk.a_strides[0])
         forward_runs(value, call, 0, 1);
     else if (!call->walk.b_strides[0])
         forward_runs(value, call, 1, 0);
@@ -47,8 +104,28 @@ STET_INLINE void backward_runs(gradient_of *gradient, bool for_a, const stet_bin
     }
 }
 
+STET_INLINE void backward_columns(gradient_of *gradient, bool for_a, const stet_binary_call *call) {
+    const int64_t pitch = call->walk.sizes[0], a_pitch = call->walk.a_strides[1],
+                  b_pitch = call->walk.b_strides[1];
+    const int64_t sum_pitch = for_a ? a_pitch : b_pitch;
+    column c;
+    for (column_walk at = column_walk_of(&call->walk); next_column(&at, &c);) {
+        const float *a = call->a + c.a, *b = call->b + c.b, *dy = call->dy + c.out;
+        float *sum = for_a ? call->da + c.a : call->db + c.b;
+        if (sum_pitch) {
+#pragma GCC unroll 4
+            for (int64_t i = 0; i < c.rows; i++)
+                sum[i * sum_pitch] += gradient(dy[i * pitch], a[i * a_pitch], b[i * b_pitch]);
+        } else {
+            *sum += STET_SUM(i, c.rows, gradient(dy[i * pitch], a[i * a_pitch], b[i * b_pitch]));
+        }
+    }
+}
+
 STET_INLINE void backward_to(gradient_of *gradient, bool for_a, const stet_binary_call *call) {
-    if (!call->walk.a_strides[0])
+    if (has_short_runs(&call->walk))
+        backward_columns(gradient, for_a, call);
+    else if (!call->walk.a_strides[0])
         backward_runs(gradient, for_a, call, 0, 1);
     else if (!call->walk.b_strides[0])
         backward_runs(gradient, for_a, call, 1, 0);

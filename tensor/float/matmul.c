@@ -1,18 +1,27 @@
 #include "float/matmul.h"
 
 #include <cblas.h>
+#include <omp.h>
 
 #include "kernels/product.h"
 #include "kernels/stream.h"
 
+// stet's own threads split the work, so OpenBLAS must not split it again. Its OpenMP build follows the
+// calling thread's OpenMP setting, which belongs to the program and so is put back.
 static void multiply_f32(stet_gemm p) {
-    // stet's own threads split the work, so OpenBLAS must not split it again.
+    int threads = omp_get_max_threads();
+    bool follows_openmp = openblas_get_parallel() == OPENBLAS_OPENMP;
+    if (follows_openmp) {
+        omp_set_num_threads(1);
+    } else {
 #pragma omp critical(stet_openblas)
-    if (openblas_get_num_threads() != 1) openblas_set_num_threads(1);
+        if (openblas_get_num_threads() != 1) openblas_set_num_threads(1);
+    }
     cblas_sgemm(CblasRowMajor, p.a.transposed ? CblasTrans : CblasNoTrans,
                 p.b.transposed ? CblasTrans : CblasNoTrans, (int)p.rows, (int)p.columns, (int)p.depth, 1,
                 p.a.data, (int)p.a.pitch, p.b.data, (int)p.b.pitch, p.accumulate ? 1 : 0, p.c,
                 (int)p.c_pitch);
+    if (follows_openmp) omp_set_num_threads(threads);
 }
 
 // The bfloat16 product's words hold two neighbours along the depth. From m[count][depth] this makes

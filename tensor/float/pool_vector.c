@@ -99,10 +99,24 @@ STET_INLINE void find_maxima(const stet_pooling *pool, pool_tile tile, vi best[W
     }
 }
 
+// One element at a time, which is less work than a store to every pixel if those are many, or fill no vector.
+STET_INLINE void give_to_maxima(const stet_pooling *pool, pool_tile tile, int k, vi best, vf dy) {
+    float *dx = (float *)pool->dx.stream.data + tile.window.input + k * tile.input_step;
+    for (int c = 0; c < tile.lanes; c++) {
+        int64_t row = best[c] / tile.window.width, column = best[c] % tile.window.width;
+        dx[(row * pool->windows.columns.size + column) * pool->windows.channels + c] += dy[c];
+    }
+}
+
 STET_INLINE void max_backward(const stet_pooling *pool, pool_tile tile) {
     vi best[WIDEST_TILE], dy[WIDEST_TILE], pixel = vi_all(0);
     find_maxima(pool, tile, best);
     EACH_VECTOR(k, tile) dy[k] = (vi)read_result(pool, tile, k);
+    int64_t pixels = (int64_t)tile.window.height * tile.window.width;
+    if (pool->dx.accumulate && tile.form.others == STET_F32 && (tile.lanes < LANES || pixels > 4L * LANES)) {
+        EACH_VECTOR(k, tile) give_to_maxima(pool, tile, k, best[k], (vf)dy[k]);
+        return;
+    }
     // A bfloat16 that only moves needs no rounding.
     bool moves = !pool->dx.accumulate && tile.form.others == STET_BF16;
     STET_FOR_EACH_PIXEL(at, tile.window, &pool->windows) {
@@ -190,37 +204,69 @@ STET_INLINE vf sum_of_lanes(vf sum) {
     return sum;
 }
 
-// With one channel, the lanes run along a window's rows.
-STET_INLINE void average_rows(const stet_pooling *pool, pool_form form, stet_window window) {
-    bool backward = form.pass == AVERAGE_BACKWARD;
-    enum { PART = TERMS_IN_A_PARTIAL_SUM * LANES };
-    float divisor = stet_pooling_divisor(pool, window);
-    vf total = vf_all(0),
-       dx = vf_all(backward ? read_as(form.others, &pool->y, window.output, 1)[0] / divisor : 0);
-    for (int64_t row = 0; row < window.height; row++)
-        for (int64_t column = 0; column < window.width; column += PART) {
-            int64_t at = window.input + row * pool->windows.columns.size + column;
-            vf partial = vf_all(0);
-            FOR_EACH_VECTOR(i, n, stet_min(PART, window.width - column), {
-                if (backward)
-                    give(pool, form.others, at + i, n, dx);
-                else
-                    partial += vf_first(read_as(form.input, &pool->x, at + i, n), n, vf_all(0));
-            });
-            total += partial;
+// With fewer channels than lanes, the lanes run along a window's rows. Every `channels`-th vector of a row
+// has the same channels in its lanes; this takes those from number `phase` on, and returns their sum or gives
+// them `dx`.
+STET_INLINE vf along_rows(const stet_pooling *pool, pool_form form, stet_window window, int64_t channels,
+                          int64_t phase, vf dx) {
+    const int64_t length = window.width * channels, step = channels * LANES;
+    vf total = vf_all(0);
+    for (int64_t row = 0; row < window.height; row++) {
+        int64_t at = window.input + row * pool->windows.columns.size * channels, i = phase * LANES;
+        while (form.pass == AVERAGE_FORWARD && i + (WIDEST_TILE - 1) * step + LANES <= length) {
+            vf partial[WIDEST_TILE] = {0}; // side by side, so that no sum waits for the one before it
+            int64_t last =
+                stet_min(length - LANES - (WIDEST_TILE - 1) * step, i + TERMS_IN_A_PARTIAL_SUM * step);
+            for (; i <= last; i += WIDEST_TILE * step)
+                UNROLL for (int k = 0; k < WIDEST_TILE; k++) partial[k] +=
+                    read_as(form.input, &pool->x, at + i + k * step, LANES);
+            total += (partial[0] + partial[1]) + (partial[2] + partial[3]);
         }
-    if (!backward) write_as(form.others, &pool->y, window.output, 1, sum_of_lanes(total) / divisor);
+        for (; i + LANES <= length; i += step)
+            if (form.pass == AVERAGE_BACKWARD)
+                give(pool, form.others, at + i, LANES, dx);
+            else
+                total += read_as(form.input, &pool->x, at + i, LANES);
+        int rest = (int)(length - i);
+        if (rest > 0 && form.pass == AVERAGE_BACKWARD)
+            give(pool, form.others, at + i, rest, dx);
+        else if (rest > 0)
+            total += vf_first(read_as(form.input, &pool->x, at + i, rest), rest, vf_all(0));
+    }
+    return total;
+}
+
+STET_INLINE void average_rows(const stet_pooling *pool, pool_form form, stet_window window, int channels) {
+    bool backward = form.pass == AVERAGE_BACKWARD;
+    float divisor = stet_pooling_divisor(pool, window);
+    vf result = backward ? read_as(form.others, &pool->y, window.output, channels) / divisor : vf_all(0);
+    for (int phase = 0; phase < channels; phase++) {
+        vf dx = vf_all(0);
+        for (int lane = 0; backward && lane < LANES; lane++)
+            dx[lane] = result[(phase * LANES + lane) % channels];
+        vf total = along_rows(pool, form, window, channels, phase, dx);
+        if (!backward && channels == 1) result = sum_of_lanes(total);
+        for (int lane = 0; !backward && channels > 1 && lane < LANES; lane++)
+            result[(phase * LANES + lane) % channels] += total[lane];
+    }
+    if (!backward) write_as(form.others, &pool->y, window.output, channels, result / divisor);
 }
 
 STET_INLINE void run_as(const stet_pooling *given, pool_form form) {
     const stet_pooling copy = *given,
                        *pool = form.others == ANY_DTYPE ? given : &copy; // which no store can alias
     for (stet_strip strip = {0}; stet_next_strip(&pool->windows, pool->images, &strip);) {
-        if (form.pass < AVERAGE_FORWARD || pool->windows.channels > 1 || strip.first.width < LANES / 2)
+        int channels = pool->windows.channels;
+        int64_t least_width = channels == 1 ? LANES / 2 : LANES; // of a row that is worth a walk of its own
+        if (form.pass < AVERAGE_FORWARD || channels > LANES / 2 || strip.first.width < least_width) {
             run_strip(pool, form, &strip);
-        else
-            for (int64_t i = 0; i < strip.count; i++)
-                average_rows(pool, form, stet_strip_window(&pool->windows, &strip, i));
+            continue;
+        }
+        for (int64_t i = 0; i < strip.count; i++)
+            if (channels == 1)
+                average_rows(pool, form, stet_strip_window(&pool->windows, &strip, i), 1);
+            else
+                average_rows(pool, form, stet_strip_window(&pool->windows, &strip, i), channels);
     }
 }
 

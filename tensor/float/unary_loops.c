@@ -73,23 +73,43 @@ static void hard_swish_backward(stet_unary_tile t) {
     SLOPE_BETWEEN(-3, INFINITY, x < 3 ? x * (1.0F / 3) + 0.5F : 1);
 }
 
-// The normal distribution function is (1 + erf(x / sqrt 2)) / 2, and its density exp(-x^2 / 2) / sqrt(2 pi).
-STET_INLINE void erf_for_gelu(stet_unary_tile t, float *result) {
-    SET_EACH(result, (float)M_SQRT1_2 * x);
-    STET_TRANSCENDENTAL.erf(result, result, t.count);
+// The standard normal distribution's area beyond a >= 0 is 1 / (2 (1 + u)^16), where u is a polynomial in a
+// that was fitted for the least greatest error. That is within 3e-7, and several times quicker than erf.
+typedef struct {
+    float area, density;
+} normal_tail;
+
+STET_INLINE normal_tail normal_tail_at(float a) {
+    static const float terms[] = {1.2514671e-6F,  -6.24102768e-6F, 8.97649224e-5F, -3.02186472e-5F,
+                                  3.33286659e-3F, 2.11214535e-2F,  4.98695187e-2F};
+    float u = terms[0] * a, slope = terms[0];
+    _Pragma("GCC unroll 6") for (int k = 1; k < 7; k++) {
+        slope = slope * a + (u + terms[k]);
+        u = (u + terms[k]) * a;
+    }
+    float power = u;
+    _Pragma("GCC unroll 4") for (int k = 0; k < 4; k++) power *= 2 + power; // (1 + power)^2 - 1
+    float area = 0.5F / (1 + power);
+    return (normal_tail){area, 16 * area * slope / (1 + u)};
 }
 
-static void gelu(stet_unary_tile t) {
-    erf_for_gelu(t, t.y);
-    SET_EACH(t.y, 0.5F * x * (1 + t.y[i]));
+#define NORMAL_REACH 9 // beyond this, the area is below 1e-18
+
+// x times the area below x
+STET_INLINE float gelu_of(float x) {
+    float a = fabsf(x), cut = a * normal_tail_at(a).area;
+    return (x < 0 ? 0 : x) - (a < NORMAL_REACH ? cut : 0);
 }
-static void gelu_backward(stet_unary_tile t) {
-    float area[STET_UNARY_TILE] = {0}, bell[STET_UNARY_TILE];
-    erf_for_gelu(t, area);
-    SET_EACH(bell, -0.5F * x * x);
-    STET_TRANSCENDENTAL.exp(bell, bell, t.count);
-    SLOPE_IS(0.5F * (1 + area[i]) + x * bell[i] * (float)(M_2_SQRTPI * M_SQRT1_2 / 2));
+
+STET_INLINE float gelu_slope(float x) {
+    float a = fabsf(x);
+    normal_tail tail = normal_tail_at(a);
+    float on_the_left = a > NORMAL_REACH ? 0 : tail.area - a * tail.density;
+    return x < 0 ? on_the_left : 1 - on_the_left;
 }
+
+static void gelu(stet_unary_tile t) { SET_EACH(t.y, gelu_of(x)); }
+static void gelu_backward(stet_unary_tile t) { SLOPE_IS(gelu_slope(x)); }
 
 STET_DEFINE_KERNELS(stet_unary_kernels) = {{
     [STET_UNARY_SCALE] = {scale, scale_backward},

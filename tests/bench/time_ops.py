@@ -4,6 +4,7 @@
 
 PROGRAM is the build of time_ops.c. The two take turns, and each keeps its best turn in CPU time. PyTorch gets images
 in both of its layouts, and keeps the faster. Where it would only make a view, it makes the copy that stet does.
+Both start the backward pass by copying the result's gradient, which stands for the op that would have written it.
 """
 
 import subprocess
@@ -47,18 +48,36 @@ def on_images(name: str, op: Callable[..., Tensor], **options: Any) -> list[Case
     return [Case(name, IMAGE, call, True), Case(f"{name}/3-channels", "xn,2*s,2*s,3", call, True)]
 
 
-BINARY: dict[str, Callable[..., Tensor]] = {"add": torch.add, "subtract": torch.sub, "multiply": torch.mul, "divide": torch.div}
+BINARY: dict[str, Callable[..., Tensor]] = {
+    "add": torch.add,
+    "subtract": torch.sub,
+    "multiply": torch.mul,
+    "divide": torch.div,
+}
 COMPARISONS = ["equal", "not_equal", "less", "less_equal", "greater", "greater_equal"]
 UNARY: dict[str, Callable[..., Tensor]] = {
-    "relu": F.relu, "relu6": F.relu6, "sigmoid": torch.sigmoid, "tanh": torch.tanh, "swish": F.silu,
-    "hard_sigmoid": F.hardsigmoid, "hard_swish": F.hardswish, "gelu": F.gelu, "scale": lambda x: 2 * x + 1,
-    "leaky_relu": lambda x: F.leaky_relu(x, 0.1), "dropout": lambda x: F.dropout(x, 0.25),
+    "relu": F.relu,
+    "relu6": F.relu6,
+    "sigmoid": torch.sigmoid,
+    "tanh": torch.tanh,
+    "swish": F.silu,
+    "hard_sigmoid": F.hardsigmoid,
+    "hard_swish": F.hardswish,
+    "gelu": F.gelu,
+    "scale": lambda x: 2 * x + 1,
+    "leaky_relu": lambda x: F.leaky_relu(x, 0.1),
+    "dropout": lambda x: F.dropout(x, 0.25),
 }
 CASES = [
     Case("linear", f"{ROWS} xw,w xw", F.linear),
     Case("conv1d", "xn,8*s,c xc,3,c xc", partial(F.conv1d, padding=1), True),
     Case("conv2d", f"{IMAGE} xc,3,3,c xc", partial(F.conv2d, padding=1), True),
-    Case("conv2d_depthwise", f"{IMAGE} xc,3,3,1 xc", lambda x, w, b: F.conv2d(x, w, b, padding=1, groups=len(w)), True),
+    Case(
+        "conv2d_depthwise",
+        f"{IMAGE} xc,3,3,1 xc",
+        lambda x, w, b: F.conv2d(x, w, b, padding=1, groups=len(w)),
+        True,
+    ),
     Case("conv2d_transpose", "xn,s,s,c xc,2,2,c xc", partial(F.conv_transpose2d, stride=2), True),
     Case("gru", "xn,s,c x12*c,c x12*c,4*c x12*c x12*c", gru),
     *(Case(name, f"{IMAGE} {IMAGE}", op) for name, op in BINARY.items()),
@@ -69,10 +88,18 @@ CASES = [
     Case("multiply/3-channels", "xn,2*s,2*s,3 xn,2*s,2*s,1", torch.mul),
     Case("matmul", f"{ROWS} xw,w", torch.matmul),
     Case("matmul/batches", "xn,4,s,c xn,4,c,s", torch.matmul),
-    *(Case(name, f"{IMAGE} {IMAGE}", getattr(torch, "eq" if name == "equal" else name)) for name in COMPARISONS),
+    *(
+        Case(name, f"{IMAGE} {IMAGE}", getattr(torch, "eq" if name == "equal" else name))
+        for name in COMPARISONS
+    ),
     *(Case(name, IMAGE, op) for name, op in UNARY.items()),
     Case("prelu", f"{IMAGE} xc", F.prelu, True),
-    Case("batch_norm", f"{IMAGE} xc xc sc sc", lambda x, g, b, mean, var: F.batch_norm(x, mean, var, g, b, True), True),
+    Case(
+        "batch_norm",
+        f"{IMAGE} xc xc sc sc",
+        lambda x, g, b, mean, var: F.batch_norm(x, mean, var, g, b, True),
+        True,
+    ),
     Case("layer_norm", f"{ROWS} xw xw", lambda x, g, b: F.layer_norm(x, g.shape, g, b)),
     Case("layer_norm/short-rows", f"{IMAGE} xc xc", lambda x, g, b: F.layer_norm(x, g.shape, g, b)),
     Case("softmax", ROWS, lambda x: x.softmax(-1)),
@@ -106,10 +133,18 @@ CASES = [
 Timer = Callable[[int], float]  # the seconds that so many calls take
 
 
-def torch_timers(case: Case, operands: list[tuple[str, list[int]]], count: int, contiguous: bool) -> dict[str, Timer]:
+def torch_timers(
+    case: Case, operands: list[tuple[str, list[int]]], count: int, contiguous: bool
+) -> dict[str, Timer]:
     x = []
     for kind, shape in operands:
-        tensor = torch.randint(8, shape) if kind == "i" else torch.ones(shape) if kind == "s" else 2 * torch.rand(shape) - 1
+        tensor = (
+            torch.randint(8, shape)
+            if kind == "i"
+            else torch.ones(shape)
+            if kind == "s"
+            else 2 * torch.rand(shape) - 1
+        )
         if case.channels_first and tensor.ndim > 2:
             tensor = tensor.movedim(-1, 1)
         x.append((tensor.contiguous() if contiguous else tensor).requires_grad_(kind == "x"))
@@ -122,12 +157,15 @@ def torch_timers(case: Case, operands: list[tuple[str, list[int]]], count: int, 
         for _ in range(calls):
             result = case.torch(*x)
             if backward:
-                result.backward(dy)
+                result.backward(dy.clone())
                 for tensor in x:
                     tensor.grad = None
         return time.thread_time() - start
 
-    return {name: partial(timer, name == "both") for name in (["forward", "both"] if y.requires_grad else ["forward"])}
+    return {
+        name: partial(timer, name == "both")
+        for name in (["forward", "both"] if y.requires_grad else ["forward"])
+    }
 
 
 def best_seconds(timers: list[Timer]) -> list[float]:
@@ -151,9 +189,20 @@ def main(program: str, pattern: str = "*") -> int:
     print(f"{'':39}" + 2 * f"{'stet':>10}{'PyTorch':>10}{'ratio':>8}")
     for case in cases:
         for size, letters in SIZES.items():
-            operands = [(text[0], list(eval(f"[{text[1:]}]", dict(letters)))) for text in case.operands.split()]
-            count = int(ask("load", case.name.split("/")[0], *(kind + ",".join(map(str, shape)) for kind, shape in operands)))
-            layouts = [torch_timers(case, operands, count, contiguous) for contiguous in {True, not case.channels_first}]
+            operands = [
+                (text[0], list(eval(f"[{text[1:]}]", dict(letters)))) for text in case.operands.split()
+            ]
+            count = int(
+                ask(
+                    "load",
+                    case.name.split("/")[0],
+                    *(kind + ",".join(map(str, shape)) for kind, shape in operands),
+                )
+            )
+            layouts = [
+                torch_timers(case, operands, count, contiguous)
+                for contiguous in {True, not case.channels_first}
+            ]
             line = f"{case.name:33} {size}"
             for kind in layouts[0]:
                 ours, *theirs = best_seconds([partial(ask, kind), *(timers[kind] for timers in layouts)])
@@ -162,7 +211,11 @@ def main(program: str, pattern: str = "*") -> int:
                     slower.append(f"{case.name} ({size}, {kind}): {ours / min(theirs):.2f}")
             print(line, flush=True)
     stet.communicate()
-    print(f"{len(slower)} timings of {len(cases)} cases are slower than PyTorch {torch.__version__}'s", *slower, sep="\n")
+    print(
+        f"{len(slower)} timings of {len(cases)} cases are slower than PyTorch {torch.__version__}'s",
+        *slower,
+        sep="\n",
+    )
     return 1 if slower or not cases else 0
 
 

@@ -25,7 +25,9 @@ def main(folder: Path) -> int:
         codes += expected.size
         if not np.array_equal(found, expected):
             failures += 1
-            print(f"FAILED {path.stem}: {np.count_nonzero(found != expected)} of {expected.size} codes differ")
+            print(
+                f"FAILED {path.stem}: {np.count_nonzero(found != expected)} of {expected.size} codes differ"
+            )
     unused = set(read_model.OPS) - {layer["op"] for path in paths for layer in graph_of(path)["layers"]}
     if unused:
         print(f"FAILED: no model has {', '.join(sorted(unused))}")

@@ -11,7 +11,15 @@ from compare_format import graph_of
 from numpy.typing import NDArray
 
 # What may be left of a reference network once ONNX Runtime has fused it.
-INTEGER_KERNELS = {"QLinearConv", "QGemm", "QLinearAdd", "QLinearGlobalAveragePool", "NhwcMaxPool", "Clip", "Reshape"}
+INTEGER_KERNELS = {
+    "QLinearConv",
+    "QGemm",
+    "QLinearAdd",
+    "QLinearGlobalAveragePool",
+    "NhwcMaxPool",
+    "Clip",
+    "Reshape",
+}
 EDGES = Counter(QuantizeLinear=1, DequantizeLinear=1, Transpose=2)
 FUSED_NETWORKS = {"mlp", "cnn", "resnet8", "dscnn", "mobilenet", "autoencoder"}
 
@@ -36,7 +44,9 @@ def steps_apart(session: onnxruntime.InferenceSession, path: Path) -> NDArray[np
     """For each output, on the whole batch and then on its first sample alone."""
     graph = graph_of(path.with_suffix(".safetensors"))
     first, last = graph["input"], graph["layers"][-1]["output"]
-    x = (np.load(path.with_suffix(".in.npy")).astype(np.float32) - first["shift"]) * np.float32(first["scale"])
+    x = (np.load(path.with_suffix(".in.npy")).astype(np.float32) - first["shift"]) * np.float32(
+        first["scale"]
+    )
     expected = np.load(path.with_suffix(".out.npy"))
     y = np.concatenate([session.run(["output"], {"input": batch})[0] for batch in (x, x[:1])])
     codes = np.rint(y.astype(np.float64) / last["scale"]) + last["shift"]
@@ -74,8 +84,12 @@ def main(folder: Path) -> int:
             print(f"FAILED {path.stem} {fault}")
     for scheme, rows in found.items():
         distances = np.concatenate(rows)
-        print(f"{len(rows):4} ops with {scheme}: {(distances > 0).mean():.2%} of codes differ, by at most {distances.max():.0f}")
-    print(f"{failures} faults in {len(paths)} files, with onnx {onnx.__version__} and ONNX Runtime {onnxruntime.__version__}")
+        print(
+            f"{len(rows):4} ops with {scheme}: {(distances > 0).mean():.2%} of codes differ, by at most {distances.max():.0f}"
+        )
+    print(
+        f"{failures} faults in {len(paths)} files, with onnx {onnx.__version__} and ONNX Runtime {onnxruntime.__version__}"
+    )
     return 1 if failures or not paths else 0
 
 

@@ -30,7 +30,9 @@ RUNS = {
 def split(name: str) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
     images = gzip.decompress((FASHION / f"{name}-images-idx3-ubyte.gz").read_bytes())
     labels = gzip.decompress((FASHION / f"{name}-labels-idx1-ubyte.gz").read_bytes())
-    return np.frombuffer(images, np.uint8, offset=16).reshape(-1, 28, 28), np.frombuffer(labels, np.uint8, offset=8)
+    return np.frombuffer(images, np.uint8, offset=16).reshape(-1, 28, 28), np.frombuffer(
+        labels, np.uint8, offset=8
+    )
 
 
 def main(program: str, folder: Path) -> int:
@@ -46,7 +48,18 @@ def main(program: str, folder: Path) -> int:
         out = folder / name
         model = out / "model.safetensors"
         if not model.exists():
-            stet("train", *options, "--data", folder / "train", "--epochs", "2", "--qat-epochs", "1", "--out", out)
+            stet(
+                "train",
+                *options,
+                "--data",
+                folder / "train",
+                "--epochs",
+                "2",
+                "--qat-epochs",
+                "1",
+                "--out",
+                out,
+            )
         graph = graph_of(model)
         x = images.reshape(-1, *graph["input"]["shape"][1:]) / np.float32(255)
         np.save(folder / "x.npy", x)

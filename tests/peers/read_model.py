@@ -1,6 +1,6 @@
 """Runs a stet integer model with NumPy, by docs/file-format.md and docs/integer-ops.md alone.
 
-    read_model.py model.safetensors codes_in.npy codes_out.npy
+read_model.py model.safetensors codes_in.npy codes_out.npy
 """
 
 import json
@@ -76,12 +76,18 @@ def conv(layer: Layer, x: Value) -> Array:
     padded = np.pad(x.steps.reshape(height[0], width[0], groups, -1), [(0, 1), (0, 1), (0, 0), (0, 0)])
     windows = padded[taps(*height)][:, :, taps(*width)]
     weights = layer.weights.reshape(channels, -1) - layer.weight_shifts[:, None]
-    sums = np.einsum("yixjgc,goijc->yxgo", windows, weights.reshape(groups, channels // groups, height[2], width[2], -1))
-    return layer.finish(rescale(sums.reshape(-1, channels) + layer.bias, layer.multipliers, layer.right_shifts))
+    sums = np.einsum(
+        "yixjgc,goijc->yxgo", windows, weights.reshape(groups, channels // groups, height[2], width[2], -1)
+    )
+    return layer.finish(
+        rescale(sums.reshape(-1, channels) + layer.bias, layer.multipliers, layer.right_shifts)
+    )
 
 
 def add(layer: Layer, a: Value, b: Value) -> Array:
-    return layer.finish(round_shift(a.steps * layer.multiplier + b.steps * layer.b_multiplier, layer.right_shift))
+    return layer.finish(
+        round_shift(a.steps * layer.multiplier + b.steps * layer.b_multiplier, layer.right_shift)
+    )
 
 
 def multiply(layer: Layer, a: Value, b: Value) -> Array:
@@ -115,7 +121,9 @@ def windows(size: int, count: int, kernel: int, stride: int, padding: int) -> li
 def pool(layer: Layer, values: Array, reduce: Callable[[Array], Array]) -> Array:
     """`reduce` takes [images, height, width, channels] to [images, channels]."""
     images = values.reshape(-1, layer.rows[0], layer.columns[0], layer.channels)
-    return np.stack([reduce(images[:, y, x]) for y in windows(*layer.rows) for x in windows(*layer.columns)], 1)
+    return np.stack(
+        [reduce(images[:, y, x]) for y in windows(*layer.rows) for x in windows(*layer.columns)], 1
+    )
 
 
 def average_pool(layer: Layer, x: Value) -> Array:
@@ -164,7 +172,9 @@ def interpolate(layer: Layer, x: Value) -> Array:
     for axis in (axis for axis in (v.ndim - 3, v.ndim - 4, v.ndim - 2) if axis > 0):
         n, m = v.shape[axis], layer.shape[axis]
         i = np.arange(m)
-        top, bottom = (i * (n - 1), max(m - 1, 1)) if layer.align_corners else (((2 * i + 1) * n - m).clip(0), 2 * m)
+        top, bottom = (
+            (i * (n - 1), max(m - 1, 1)) if layer.align_corners else (((2 * i + 1) * n - m).clip(0), 2 * m)
+        )
         weight = round_shift((top % bottom << 16) // bottom, 1).reshape(m, *[1] * (v.ndim - axis - 1))
         first, second = v.take(top // bottom, axis), v.take(np.minimum(top // bottom + 1, n - 1), axis)
         v = first + round_shift((second - first) * weight, 15)
@@ -185,18 +195,25 @@ def gru(layer: Layer, x: Value, initial: Value | None = None) -> Array:
     def term(side: str, v: Array) -> Any:
         """[gate, hidden]"""
         weights, shifts, multipliers, right_shifts, bias = (
-            layer.settings[f"{side}.{name}"] for name in ("weights", "weight_shifts", "multipliers", "right_shifts", "bias")
+            layer.settings[f"{side}.{name}"]
+            for name in ("weights", "weight_shifts", "multipliers", "right_shifts", "bias")
         )
         sums = (weights - shifts[:, None]) @ v
         return (rescale(sums, multipliers, right_shifts).clip(-(2**28), 2**28) + bias).reshape(3, -1)
 
-    start = rescale(initial.steps.ravel(), *layer.from_initial) if initial else np.zeros(layer.hidden, np.int64)
+    start = (
+        rescale(initial.steps.ravel(), *layer.from_initial) if initial else np.zeros(layer.hidden, np.int64)
+    )
     states, direction = [layer.finish(start)], -1 if layer.reverse else 1
     for row in x.steps[0, ::direction]:
         h = states[-1] - layer.shift
         given, recurrent = term("input", row), term("state", h)
         r, z = (2**15 + tanh((given + recurrent)[:2] >> 1)) >> 1
-        reset = term("state", round_shift(r * h, 15))[2] if layer.reset_before else round_shift(r * recurrent[2], 15)
+        reset = (
+            term("state", round_shift(r * h, 15))[2]
+            if layer.reset_before
+            else round_shift(r * recurrent[2], 15)
+        )
         fresh = rescale((2**15 - z) * tanh(given[2] + reset), *layer.to_state).clip(-(2**28), 2**28)
         states.append(layer.finish(round_shift(fresh + z * h, 15)))
     return states[-1] if layer.last_step else np.stack(states[1:][::direction])
