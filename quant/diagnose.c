@@ -2,11 +2,13 @@
 // J e, where J is the Jacobian of the layers that follow. (A layer's own signal-to-noise ratio misleads: one
 // huge outlier ruins the grid, but raises the signal along with the noise.)
 //
-// For a vector r of random signs, (r . J e)^2 is |J e|^2 on average. One backward pass from r gives g = J^T r
-// at every layer at once, so the errors of all layers, (g . e)^2, cost one pass and not one each.
+// For a normal random vector r, |r . J e| is on average sqrt(2 / pi) times the length of J e. One backward
+// pass from r gives g = J^T r at every layer at once, so the errors of all layers, |g . e|, cost one pass and
+// not one each.
 //
-// The pass runs in floats, with the weights as they are deployed and the activations not rounded, so that the
-// layers after a ruined one are still judged on sound inputs.
+// Two passes run side by side. The deployed one gives each layer's e from the very codes that it reads, so no
+// layer is blamed for what an earlier one lost. The smooth one clips but does not round its activations, and
+// gives g: behind a ruined layer, the deployed pass may have every ReLU shut.
 #include <stet/diagnose.h>
 
 #include <math.h>
@@ -28,7 +30,7 @@ enum { CHUNK = 16 }; // samples on the tape at once
 typedef struct {
     stet_layer_diagnosis *layer;            // NULL where nothing is rounded
     stet_tensor *deployed[STET_MAX_INPUTS]; // the weights among its inputs, rounded
-    stet_tensor *exact;                     // its result with the weights as they were trained
+    stet_tensor *unrounded, *exact; // its result before rounding, with the weights as deployed and as trained
 } probe;
 
 typedef struct {
@@ -37,9 +39,8 @@ typedef struct {
     stet_diagnosis *result;
     stet_int_model *converted;
     probe *probes;
-    stet_tensor **values; // of each node
+    stet_tensor **codes, **smooth; // each node's result in the two passes
     stet_random random;
-    double output_squares;
 } examination;
 
 static const stet_site *site_at(const stet_node *node) {
@@ -130,7 +131,7 @@ static void start_layer(examination *e, const stet_node *node, int step, stet_te
     if (layer && site->op && site->op->role == STET_ROLE_WEIGHTED) round_weights(p, site, layer, inputs);
 }
 
-// A site's ReLU, as an op.
+// A site's ReLU, or the ends of its grid, as an op.
 static bool clamp_shape(stet_node *node) {
     node->output->shape = node->inputs[0]->shape;
     node->per_sample = node->output->shape.rank > 0;
@@ -170,70 +171,95 @@ static stet_tensor *run_site(const stet_site *site, const probe *p, stet_tensor 
 }
 
 // Parameters are read through copies of their descriptions, so that no gradient reaches them.
-static void find_inputs(examination *e, const stet_node *node, stet_tensor *x, stet_tensor **inputs) {
+static void find_inputs(examination *e, const stet_node *node, stet_tensor *x, stet_tensor *const *results,
+                        stet_tensor **inputs) {
     for (int i = 0; i < node->input_count; i++) {
-        inputs[i] = stet_graph_counterpart(e->graph, node->inputs[i], x, e->values);
+        inputs[i] = stet_graph_counterpart(e->graph, node->inputs[i], x, results);
         if (!inputs[i] || !inputs[i]->requires_gradient || inputs[i]->producer) continue;
         inputs[i] = stet_arena_copy(&e->arena, inputs[i], sizeof(stet_tensor));
         if (inputs[i]) inputs[i]->requires_gradient = false;
     }
 }
 
-// Returns the last value that a gradient can start from, which is the output unless that is an argmax.
-static stet_tensor *forward(examination *e, stet_tensor *x) {
-    stet_tensor *last = NULL;
+static void run_deployed(examination *e, stet_tensor *x) {
     for (int index = 0, steps = 0; index < e->graph->node_count; index++) {
         const stet_node *node = &e->graph->nodes[index];
         const stet_site *site = site_at(node);
         probe *p = &e->probes[index];
         stet_tensor *inputs[STET_MAX_INPUTS] = {0};
-        find_inputs(e, node, x, inputs);
-        if (stet_failed(x->context)) return NULL;
+        find_inputs(e, node, x, e->codes, inputs);
+        if (!(e->codes[index] = stet_reapply(node, inputs))) return;
         int step = !site || (!site->op && node->output->batched) ? -1 : steps++;
-        if (site && site->output && !p->layer) start_layer(e, node, step, inputs);
+        if (!site || !site->output) continue;
+        if (!p->layer) start_layer(e, node, step, inputs);
+        p->unrounded = run_site(site, p, inputs, true);
+        p->exact = p->layer->weight_bits ? run_site(site, p, inputs, false) : p->unrounded;
+    }
+}
 
-        stet_tensor *y = site ? run_site(site, p, inputs, true) : stet_reapply(node, inputs);
-        p->exact = site && p->layer && p->layer->weight_bits ? run_site(site, p, inputs, false) : y;
-        if (y && p->layer) y->requires_gradient = true;
+// Returns the last value that a gradient can start from, which is the output unless that is an argmax.
+static stet_tensor *run_smooth(examination *e, stet_tensor *x) {
+    stet_tensor *last = NULL;
+    for (int index = 0; index < e->graph->node_count && !stet_failed(x->context); index++) {
+        const stet_node *node = &e->graph->nodes[index];
+        const probe *p = &e->probes[index];
+        stet_tensor *inputs[STET_MAX_INPUTS] = {0};
+        find_inputs(e, node, x, e->smooth, inputs);
+        stet_tensor *y = site_at(node) ? run_site(site_at(node), p, inputs, true) : e->codes[index];
+        if (p->layer) {
+            stet_range ends = stet_grid_unclipped(p->layer->affine);
+            if ((y = STET_APPLY(&clamp_op, &ends, y))) y->requires_gradient = true;
+        }
         if (y && y->requires_gradient && y->batched) last = y;
-        e->values[index] = y;
+        e->smooth[index] = y;
     }
     return stet_failed(x->context) ? NULL : last;
 }
 
-static void backward(examination *e, stet_tensor *output) {
-    stet_tensor *signs = stet_zeros(output->context, output->shape, STET_F32);
-    for (int64_t i = 0, count = signs ? stet_count(signs) : 0; i < count; i++) {
-        double value = ((const float *)output->data)[i];
-        e->output_squares += value * value;
-        ((float *)signs->data)[i] = stet_random_below(&e->random, 2) ? 1 : -1;
-    }
-    stet_backward_from(output, signs);
-    stet_tensor_free(signs);
+static float length_of(const float *values, int64_t count) {
+    double squares = 0;
+    for (int64_t i = 0; i < count; i++) squares += (double)values[i] * values[i];
+    return (float)sqrt(squares);
 }
 
-// Adds each sample's (g . e)^2 to the layer's errors.
-static void measure(stet_layer_diagnosis *layer, const stet_tensor *result, const float *exact) {
+// Each sample's r is divided by the length of its output, so that a few huge outputs do not hide what happens
+// to the rest. A single number may pass through 0, so its length is taken from the whole chunk.
+static void backward(examination *e, stet_tensor *output) {
+    stet_tensor *r = stet_zeros(output->context, output->shape, STET_F32);
+    int64_t samples = output->shape.dims[0], count = stet_count(output) / samples;
+    const float *y = output->data;
+    for (int64_t sample = 0; r && sample < samples; sample++) {
+        float length =
+            count > 1 ? length_of(y + sample * count, count) : length_of(y, samples) / sqrtf((float)samples);
+        float factor = length > 1e-20F ? sqrtf((float)M_PI / 2) / length : 0;
+        for (int64_t i = 0; i < count; i++)
+            ((float *)r->data)[sample * count + i] = factor * stet_random_normal(&e->random);
+    }
+    stet_backward_from(output, r);
+    stet_tensor_free(r);
+}
+
+// Adds each sample's |g . e|, up to 1, to the layer's errors. A constant's g is a sum over the chunk's
+// samples, with random signs.
+static void measure(const probe *p, const stet_tensor *result, const stet_tensor *gradient, int64_t samples) {
+    stet_layer_diagnosis *layer = p->layer;
     const stet_affine affine = layer->affine;
-    uint8_t *codes = stet_alloc(result->context, (size_t)stet_count(result));
-    if (!codes) return;
-    const stet_stream grid = stet_stream_of_codes(codes, STET_U8, affine);
-    stet_convert(result->context->isa, stet_values(result), grid, stet_count(result), false);
-    const float *y = result->data, *g = stet_gradient(result) ? stet_gradient(result)->data : NULL;
-    int64_t samples = result->batched ? result->shape.dims[0] : 1, length = stet_count(result) / samples;
-    for (int64_t sample = 0, i = 0; sample < samples; sample++) {
+    const uint8_t *codes = result->data;
+    const float *y = p->unrounded->data, *exact = p->exact->data, *g = gradient ? gradient->data : NULL;
+    int64_t rows = result->batched ? samples : 1, length = stet_count(result) / rows;
+    double weight = result->batched ? 1 : sqrt((double)samples);
+    for (int64_t row = 0, i = 0; row < rows; row++) {
         double of_weights = 0, of_output = 0;
-        for (; i < (sample + 1) * length; i++) {
-            tally(&layer->outputs, y[i] * grid.multiplier + (float)affine.shift);
+        for (; i < (row + 1) * length; i++) {
+            tally(&layer->outputs, y[i] / affine.scale + (float)affine.shift);
             if (!g) continue;
             of_weights += g[i] * (y[i] - exact[i]);
             of_output += g[i] * (affine.scale * (float)(codes[i] - affine.shift) - y[i]);
         }
-        layer->weight_error += of_weights * of_weights;
-        layer->output_error += of_output * of_output;
-        layer->error += (of_weights + of_output) * (of_weights + of_output);
+        layer->weight_error += weight * fmin(fabs(of_weights), weight);
+        layer->output_error += weight * fmin(fabs(of_output), weight);
+        layer->error += weight * fmin(fabs(of_weights + of_output), weight);
     }
-    stet_free(result->context, codes);
 }
 
 static void examine(examination *e, const stet_tensor *batch) {
@@ -242,18 +268,19 @@ static void examine(examination *e, const stet_tensor *batch) {
     for (int64_t first = 0; first < samples && !stet_failed(cx); first += CHUNK) {
         stet_tensor x = {cx, batch->shape, STET_F32, (float *)batch->data + first * length, .batched = true};
         x.shape.dims[0] = stet_min(CHUNK, samples - first);
-        stet_tensor *output = forward(e, &x);
+        run_deployed(e, &x);
+        stet_tensor *output = run_smooth(e, &x);
         if (output) backward(e, output);
         for (int i = 0; i < e->graph->node_count && !stet_failed(cx); i++)
-            if (e->probes[i].layer) measure(e->probes[i].layer, e->values[i], e->probes[i].exact->data);
+            if (e->probes[i].layer)
+                measure(&e->probes[i], e->codes[i], stet_gradient(e->smooth[i]), x.shape.dims[0]);
         stet_drop_tape(cx);
     }
-    double signal = e->output_squares > 0 ? e->output_squares : 1;
     for (stet_layer_diagnosis *layer = e->result->layers; layer < e->result->layers + e->result->count;
          layer++) {
-        layer->weight_error = sqrt(layer->weight_error / signal);
-        layer->output_error = sqrt(layer->output_error / signal);
-        layer->error = sqrt(layer->error / signal);
+        layer->weight_error /= (double)samples;
+        layer->output_error /= (double)samples;
+        layer->error /= (double)samples;
     }
     for (int i = 0; i < e->graph->node_count; i++)
         for (int input = 0; input < STET_MAX_INPUTS; input++) stet_tensor_free(e->probes[i].deployed[input]);
@@ -272,7 +299,8 @@ stet_diagnosis *stet_qat_diagnose(stet_model *model, const stet_tensor *batch) {
     examination e = {{cx}, model->graph, .converted = stet_qat_convert(model)};
     e.result = stet_alloc(cx, sizeof *e.result + nodes * sizeof(stet_layer_diagnosis));
     e.probes = stet_arena_alloc(&e.arena, nodes * sizeof *e.probes);
-    e.values = stet_arena_alloc(&e.arena, nodes * sizeof(stet_tensor *));
+    e.codes = stet_arena_alloc(&e.arena, nodes * sizeof(stet_tensor *));
+    e.smooth = stet_arena_alloc(&e.arena, nodes * sizeof(stet_tensor *));
     if (!stet_failed(cx)) {
         e.result->layers = (stet_layer_diagnosis *)(e.result + 1);
         stet_mode mode = stet_set_mode(cx, STET_EVALUATE);

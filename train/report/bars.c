@@ -55,11 +55,11 @@ static void plot_ranking(stet_page *page, const int *order, int count) {
 void stet_put_ranking(stet_page *page) {
     const stet_diagnosis *diagnosis = page->diagnosis;
     const int *order = page->by_error;
-    STET_PUT(
-        page,
-        "<h2>Layers by the error that they add</h2>\n<p>How far rounding and clipping in one layer alone "
-        "move the model's output, as a share of its size. Give those at the top more bits, or look for "
-        "an outlier in their histograms.</p>\n");
+    STET_PUT(page,
+             "<h2>Layers by the error that they add</h2>\n<p>How far each layer's rounding and clipping "
+             "move a sample's output, as a share of its size, on average. Give those at the top more bits, "
+             "or look for "
+             "an outlier in their histograms.</p>\n");
     plot_ranking(page, order, (int)stet_min(diagnosis->count, MOST_RANKED));
     stet_page_table(page, "Table of all layers", "layer|error|from its weights|from its output");
     for (int i = 0; i < diagnosis->count; i++) {

@@ -17,8 +17,8 @@ typedef struct {
     int64_t count, clipped; // all numbers, and those outside the inner bins
 } stet_histogram;
 
-// An error is the root mean square change of the model's output that rounding and clipping in this layer
-// alone cause, to first order, as a fraction of the output's own root mean square.
+// An error is how far this layer's rounding and clipping move a sample's output, to first order, as a
+// fraction of that output's length. It is the mean over the samples, each of which counts for at most 1.
 typedef struct {
     const char *name, *op;
     int weight_bits;        // 0 if it has no weights
@@ -35,7 +35,7 @@ typedef struct {
 } stet_diagnosis;
 
 // Examines a model that stet_qat_convert accepts, on a batch; 128 samples give errors to about a tenth. It
-// costs about as much as a training step on that batch. It drops the tape, and changes nothing else.
+// costs about as much as two training steps on that batch. It drops the tape, and changes nothing else.
 stet_diagnosis *stet_qat_diagnose(stet_model *model, const stet_tensor *batch);
 
 // The quantizer of the output of a prepared model's node, or NULL. The nodes that have one are a diagnosis's
