@@ -19,12 +19,6 @@ typedef struct {
     const int32_t *table;     // divide and compare: 256 entries
 } stet_int_binary;
 
-// stet_saturate in 32 bits.
-static inline uint8_t stet_saturate_32(int32_t steps, int32_t shift, int32_t low, int32_t high) {
-    steps = steps < low - shift ? low - shift : steps;
-    return (uint8_t)((steps > high - shift ? high - shift : steps) + shift);
-}
-
 // Both terms are brought to the output's scale with fractional bits, so the sum is rounded once.
 static inline uint8_t stet_add_codes(const stet_int_binary *k, int32_t a, int32_t b) {
     int32_t start = ((1 << k->rescale.right_shift) >> 1) - k->a_shift * k->rescale.multiplier -

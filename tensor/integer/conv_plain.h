@@ -67,6 +67,17 @@ static inline int32_t stet_window_patch(const stet_conv_geometry *g, int32_t cha
     return joined ? columns->count > 0 : columns->count;
 }
 
+// The code for channel c's sum of products. With the usual right shifts, the product's lowest 24 bits cannot
+// reach the rounding and the rest fit in 32, which saves a small CPU most of the work.
+static inline uint8_t stet_conv_code(const stet_plain_conv *conv, int32_t c, int32_t sum) {
+    const stet_rescale rescale = {conv->multipliers[c], conv->right_shifts[c]};
+    sum += conv->bias[c];
+    if (rescale.right_shift < 25 || rescale.right_shift > 56)
+        return stet_saturate(stet_rescaled(sum, rescale), conv->output_shift, conv->low, conv->high);
+    const int32_t halves = (int32_t)((int64_t)sum * rescale.multiplier >> 24) >> (rescale.right_shift - 25);
+    return stet_saturate_32((halves + 1) >> 1, conv->output_shift, conv->low, conv->high);
+}
+
 // Output channels [first, end) of one sample. `bank` starts with the filter of channel `first`.
 static inline void stet_conv_channels(const stet_plain_conv *conv, stet_products *add_products,
                                       const stet_filter_bank *bank, int32_t first, int32_t end,
@@ -89,18 +100,14 @@ static inline void stet_conv_channels(const stet_plain_conv *conv, stet_products
                     count = (group + 1) * group_size - c;
 
                 int32_t sums[STET_FILTERS_AT_ONCE];
-                for (int32_t j = 0; j < count; j++) sums[j] = conv->bias[c + j];
+                sums[0] = sums[1] = sums[2] = sums[3] = 0;
                 for (int32_t i = 0; i < patches; i++) {
                     const ptrdiff_t pixel = rows.input * g->x.in + columns.input + i * columns.input_step;
                     patch.codes = input + pixel * g->in_channels + (ptrdiff_t)group * channels;
                     patch.tap = (rows.tap * g->x.kernel + columns.tap + i * columns.tap_step) * channels;
                     add_products(bank, &patch, c - first, count, sums);
                 }
-                for (int32_t j = 0; j < count; j++, c++) {
-                    const stet_rescale rescale = {conv->multipliers[c], conv->right_shifts[c]};
-                    output[c] = stet_saturate(stet_rescaled(sums[j], rescale), conv->output_shift, conv->low,
-                                              conv->high);
-                }
+                for (int32_t j = 0; j < count; j++, c++) output[c] = stet_conv_code(conv, c, sums[j]);
             }
         }
     }

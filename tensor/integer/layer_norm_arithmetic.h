@@ -7,7 +7,9 @@
 #ifndef STET_INTEGER_LAYER_NORM_ARITHMETIC_H
 #define STET_INTEGER_LAYER_NORM_ARITHMETIC_H
 
-#include "integer/binary_arithmetic.h"
+#include <stddef.h>
+
+#include <stet/rescale.h>
 
 enum {
     STET_NORM_MOST_LENGTH = 1 << 16, // so that the sum of squares fits in 32 bits

@@ -5,7 +5,9 @@
 #ifndef STET_INTEGER_PER_CHANNEL_PLAIN_H
 #define STET_INTEGER_PER_CHANNEL_PLAIN_H
 
-#include "integer/binary_arithmetic.h"
+#include <stddef.h>
+
+#include <stet/rescale.h>
 
 enum { STET_LINE_NEGATIVE, STET_LINE_POSITIVE, STET_LINE_OFFSET, STET_LINE_RIGHT_SHIFT, STET_LINE_ROWS };
 

@@ -33,9 +33,25 @@ static inline void stet_unpack_fields(const uint8_t *packed, int32_t bits, int i
                                       size_t count, uint8_t *bytes) {
     const uint32_t mask = ((uint32_t)1 << bits) - 1, sign = is_signed ? (mask + 1) / 2 : 0;
     const uint8_t *end = bytes + count;
-    int32_t held = 8 - (int32_t)(first * (size_t)bits % 8);
+    int32_t held = -(int32_t)(first * (size_t)bits % 8); // bits in the window
+    uint32_t window = 0;
     packed += first * (size_t)bits / 8;
-    for (uint32_t window = (uint32_t)*packed++ >> (8 - held); bytes != end; window >>= bits, held -= bits) {
+    if (held) {
+        window = (uint32_t)*packed++ >> -held;
+        held += 8;
+    } else if (bits % 2 == 0 && count >= 4) { // four fields fill whole bytes
+        const uint8_t *last = end - count % 4;
+        do {
+            uint32_t four = *packed++;
+            if (bits > 2) four |= (uint32_t)*packed++ << 8;
+            if (bits > 4) four |= (uint32_t)*packed++ << 16;
+            bytes[0] = (uint8_t)(((four & mask) ^ sign) - sign);
+            bytes[1] = (uint8_t)((((four >>= bits) & mask) ^ sign) - sign);
+            bytes[2] = (uint8_t)((((four >>= bits) & mask) ^ sign) - sign);
+            bytes[3] = (uint8_t)(((four >> bits) ^ sign) - sign);
+        } while ((bytes += 4) != last);
+    }
+    for (; bytes != end; window >>= bits, held -= bits) {
         if (held < bits) {
             window |= (uint32_t)*packed++ << held;
             held += 8;
@@ -61,31 +77,41 @@ static inline int32_t stet_products_of_one(const stet_patch *patch, const uint8_
     return sum;
 }
 
-// The same for four int8 filters, `pitch` weights apart.
+// The same for four int8 filters, `pitch` weights apart, that read the same consecutive codes.
 static inline void stet_products_of_four(const stet_patch *patch, const int8_t *weights, ptrdiff_t pitch,
                                          int32_t *sums) {
-    const int32_t shift = patch->shift, step = patch->step;
+    const int32_t shift = patch->shift;
     int32_t a = sums[0], b = sums[1], c = sums[2], d = sums[3];
     for (ptrdiff_t row = 0; row < patch->rows; row++) {
-        const uint8_t *x = patch->codes + row * patch->row_step;
-        const int8_t *w = weights + row * patch->row_taps, *end = w + patch->length;
-        if (patch->depthwise)
-            for (;; x += step) {
-                a += (x[0] - shift) * w[0];
-                b += (x[1] - shift) * w[pitch];
-                c += (x[2] - shift) * w[2 * pitch];
-                d += (x[3] - shift) * w[3 * pitch];
-                if (++w == end) break;
-            }
-        else
-            for (;; x += step) {
-                const int32_t steps = *x - shift;
-                a += steps * w[0];
-                b += steps * w[pitch];
-                c += steps * w[2 * pitch];
-                d += steps * w[3 * pitch];
-                if (++w == end) break;
-            }
+        const uint8_t *x = patch->codes + row * patch->row_step, *end = x + patch->length;
+        const int8_t *w = weights + row * patch->row_taps, *v = w + 2 * pitch;
+        do {
+            const int32_t steps = *x++ - shift;
+            b += steps * w[pitch];
+            a += steps * *w++;
+            d += steps * v[pitch];
+            c += steps * *v++;
+        } while (x != end);
+    }
+    sums[0] = a, sums[1] = b, sums[2] = c, sums[3] = d;
+}
+
+// The same for four that read neighbouring channels.
+static inline void stet_depthwise_products_of_four(const stet_patch *patch, const int8_t *weights,
+                                                   ptrdiff_t pitch, int32_t *sums) {
+    const int32_t shift = patch->shift;
+    int32_t a = sums[0], b = sums[1], c = sums[2], d = sums[3];
+    for (ptrdiff_t row = 0; row < patch->rows; row++) {
+        const int8_t *w = weights + row * patch->row_taps, *v = w + 2 * pitch, *end = w + patch->length;
+        ptrdiff_t at = row * patch->row_step;
+        do {
+            const uint8_t *x = patch->codes + at;
+            b += (x[1] - shift) * w[pitch];
+            a += (x[0] - shift) * *w++;
+            d += (x[3] - shift) * v[pitch];
+            c += (x[2] - shift) * *v++;
+            at += patch->step;
+        } while (w != end);
     }
     sums[0] = a, sums[1] = b, sums[2] = c, sums[3] = d;
 }
@@ -97,7 +123,10 @@ typedef void stet_products(const stet_filter_bank *bank, const stet_patch *patch
 static inline void stet_byte_products(const stet_filter_bank *bank, const stet_patch *patch, int32_t first,
                                       int32_t count, int32_t *sums) {
     const uint8_t *weights = (const uint8_t *)bank->weights + (ptrdiff_t)first * bank->length + patch->tap;
-    if (count == STET_FILTERS_AT_ONCE && !bank->shifts)
+    const int is_four = count == STET_FILTERS_AT_ONCE && !bank->shifts;
+    if (is_four && patch->depthwise)
+        stet_depthwise_products_of_four(patch, (const int8_t *)weights, bank->length, sums);
+    else if (is_four && patch->step == 1)
         stet_products_of_four(patch, (const int8_t *)weights, bank->length, sums);
     else
         for (ptrdiff_t j = 0; j < count; j++)

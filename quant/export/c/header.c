@@ -162,7 +162,7 @@ static void describe_input(header h, const stet_int_model *model) {
         if (model->column_names) define_list(h, "COLUMN_NAMES", model->column_names, NULL, count);
         define_list(h, "COLUMN_MEANS", NULL, model->column_means, count);
         define_list(h, "COLUMN_DEVIATIONS", NULL, model->column_deviations, count);
-    } else if (model->preprocessing && strcmp(model->preprocessing, "pixel / 255") == 0) {
+    } else if (model->preprocessing && strcmp(model->preprocessing, STET_PIXELS) == 0) {
         describe_pixels(h, model);
     }
 }

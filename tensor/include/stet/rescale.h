@@ -26,4 +26,10 @@ static inline uint8_t stet_saturate(int64_t steps, int32_t shift, int32_t low, i
     return (uint8_t)(code > high ? high : code);
 }
 
+// stet_saturate in 32 bits.
+static inline uint8_t stet_saturate_32(int32_t steps, int32_t shift, int32_t low, int32_t high) {
+    steps = steps < low - shift ? low - shift : steps;
+    return (uint8_t)((steps > high - shift ? high - shift : steps) + shift);
+}
+
 #endif
