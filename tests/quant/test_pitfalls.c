@@ -4,6 +4,7 @@
 
 #include "integer/conv.h"
 #include "integer/gru.h"
+#include "support/generated.h"
 #include "support/qat.h"
 #include "support/scratch.h"
 
@@ -40,7 +41,7 @@ static stet_tensor *output_that_all_agree_on(stet_model *model, stet_tensor *x) 
         assert_tensors_near(deployed, y, 0);
         stet_close(cx);
     }
-    // GENERATED
+    check_generated_c_as(shipped, x, COMPILE_QUICKLY);
     return y;
 }
 
