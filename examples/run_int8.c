@@ -7,23 +7,25 @@
 static bool classify(stet_int_model *model) {
     stet_context *cx = model->context;
     int64_t size = stet_shape_count(model->input.shape), classes = stet_shape_count(model->output.shape);
+    float *values = stet_alloc(cx, (size_t)size * sizeof(float));
     uint8_t *input = stet_alloc(cx, (size_t)size), *output = stet_alloc(cx, (size_t)classes);
-    if (!input || !output) return false;
+    if (stet_failed(cx)) return false;
 
-    // real = scale * (code - shift), and the model was trained on pixel / 255.
-    stet_affine in = model->input.affine, out = model->output.affine;
-    stet_rescale pixel_to_code = stet_rescale_for(1 / (255.0 * in.scale));
     for (int64_t i = 0; i < size; i++) {
         int pixel = getchar();
         if (pixel == EOF) return stet_fail(cx, "the model takes %lld pixels", (long long)size);
-        input[i] = stet_saturate(stet_rescaled(pixel, pixel_to_code), in.shift, in.low, in.high);
+        values[i] = (float)pixel / 255; // as in training
     }
+    stet_int_quantize(model, values, input, 1);
     if (!stet_int_run(model, input, output, 1)) return false;
 
+    // real = scale * (code - shift), so the greatest code is the greatest logit.
+    stet_affine out = model->output.affine;
     int64_t best = 0;
     for (int64_t i = 1; i < classes; i++)
         if (output[i] > output[best]) best = i;
     printf("class %lld, logit %g\n", (long long)best, out.scale * (float)(output[best] - out.shift));
+    if (best < model->class_count) printf("%s\n", model->class_names[best]);
     return true;
 }
 
