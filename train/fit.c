@@ -15,7 +15,7 @@ enum { WARMUP_SHARE = 10, CALIBRATION_BATCHES = 32, SETTLING_BATCHES = 64 };
 
 static float take_step(stet_model *model, stet_optimizer *optimizer, stet_data batch, stet_loss loss,
                        float smoothing, float rate) {
-    stet_tensor *output = stet_model_run(model, batch.x);
+    stet_tensor *output = (loss == STET_MSE ? stet_model_run : stet_model_run_logits)(model, batch.x);
     stet_tensor *error = loss == STET_MSE ? stet_mse(output, batch.y)
                                           : stet_smoothed_cross_entropy(output, batch.y, smoothing);
     if (error && !isfinite(stet_at(error, 0))) stet_explain_divergence(model, batch.x, optimizer->steps + 1);
@@ -93,7 +93,7 @@ static void train_on_next_batch(stet_phase *phase, stet_progress *progress) {
     row->rate = rate;
     row->seconds += stet_seconds() - start;
     if (recipe->progress)
-        stet_progress_show(progress, phase->step, "epoch %d/%d  loss %.4f", epoch + 1, recipe->epochs,
+        stet_progress_show(progress, phase->step, "epoch %d/%d  loss %#.4g", epoch + 1, recipe->epochs,
                            row->loss / (double)phase->samples);
 }
 

@@ -1,6 +1,6 @@
 // Makes one allocation fail. The linker sends stet's calls here (--wrap), and Jansson and libcsv take these
-// functions as their allocators. An arena seldom asks the system for memory, but any request may be the one that
-// must, so those count too. zlib and stb allocate out of reach, so the calls into them fail as a whole.
+// functions as their allocators. An arena seldom asks the system for memory, but any request may be the one
+// that must, so those count too. zlib and stb allocate out of reach, so the calls into them fail as a whole.
 #ifndef STET_TESTS_STARVE_H
 #define STET_TESTS_STARVE_H
 

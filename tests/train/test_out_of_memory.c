@@ -1,5 +1,6 @@
-// Each allocation of a whole small job fails in turn. The stage must then fail with a message, or else give its
-// usual result. It must not crash or leave a draft or an open file, and under the sanitizers it must not leak.
+// Each allocation of a whole small job fails in turn. The stage must then fail with a message, or else give
+// its usual result. It must not crash or leave a draft or an open file, and under the sanitizers it must not
+// leak.
 #include <errno.h>
 #include <fcntl.h>
 #include <fts.h>
@@ -59,27 +60,27 @@ static void starve(stet_context *reader, stage *work) {
             usual = result;
             count = counted;
         } else if (!stet_failed(cx) && result != usual) {
-            fail_msg("allocation %lld of %lld failed, and the result changed with no error", (long long)victim, (long long)count);
+            fail_msg("allocation %lld of %lld failed, and the result changed with no error",
+                     (long long)victim, (long long)count);
         }
-        if (getenv("SHOW") && stet_failed(cx) && !strstr(stet_error(cx), "memory")) printf("MSG %s\n", stet_error(cx));
-        if (getenv("SHOW") && !victim) printf("COUNT %ld\n", count);
         stet_close(cx);
         assert_int_equal(next_descriptor(), descriptor);
     }
 }
 
-#define STAGE(name)                                         \
-    static stage name;                                      \
+#define STAGE(name)                                                 \
+    static stage name;                                              \
     static void name##_test(void **state) { starve(*state, name); } \
     static void name(stet_context *cx, int64_t victim)
-#define STAGE_TEST(name) {#name, name##_test, open_context, close_context}
+#define STAGE_TEST(name) \
+    { #name, name##_test, open_context, close_context }
 
 static void write_inputs(void **state) {
     stet_context *cx = *state;
-    assert_int_equal(setenv("PATH", "/nowhere", 1), 0); // so that no time goes to gnuplot
     stet_data data = toy_images(cx, SAMPLES, SIDE);
     write_npy_folder("arrays", data);
-    assert_true(mkdir("idx", 0777) == 0 && mkdir("images", 0777) == 0 && mkdir("images/a", 0777) == 0 && mkdir("images/b", 0777) == 0);
+    assert_true(mkdir("idx", 0777) == 0 && mkdir("images", 0777) == 0 && mkdir("images/a", 0777) == 0 &&
+                mkdir("images/b", 0777) == 0);
     write_idx("idx/train-images-idx3-ubyte.gz", data.x);
     write_idx("idx/train-labels-idx1-ubyte", data.y);
     for (int i = 0; i < 4; i++) {
@@ -94,18 +95,22 @@ static void load(stet_context *cx, int64_t victim, const char *source, stet_data
     start_starving(victim);
     stet_data data = stet_data_load(cx, source, options).train;
     const char *checksum = stet_checkpoint_describe_data(&(stet_arena){.context = cx}, data);
-    if (stet_npy_write(stet_data_copy(data).x, "out/x.npy") && stop_starving()) write_scratch("out/checksum", checksum, strlen(checksum));
+    if (stet_npy_write(stet_data_copy(data).x, "out/x.npy") && stop_starving())
+        write_scratch("out/checksum", checksum, strlen(checksum));
 }
 
 STAGE(loading_arrays) { load(cx, victim, "arrays", (stet_data_options){.validation = 0.3}); }
 STAGE(loading_idx) { load(cx, victim, "idx", (stet_data_options){0}); }
-STAGE(loading_a_table) { load(cx, victim, "table.csv", (stet_data_options){.test = "table.csv", .label = "kind"}); }
+STAGE(loading_a_table) {
+    load(cx, victim, "table.csv", (stet_data_options){.test = "table.csv", .label = "kind"});
+}
 STAGE(loading_images) { load(cx, victim, "images", (stet_data_options){.input = STET_SHAPE(3, 5, 5)}); }
 
 // One layer of each family.
 static stet_model *varied_network(stet_context *cx) {
     stet_tensor *x = stet_input(cx, STET_SHAPE(SIDE, SIDE, 1));
-    stet_tensor *h = stet_relu(stet_nn_batch_norm(stet_nn_conv2d(x, (stet_conv){.out = 2, .kernel = {3}, .same = true})));
+    stet_tensor *h =
+        stet_relu(stet_nn_batch_norm(stet_nn_conv2d(x, (stet_conv){.out = 2, .kernel = {3}, .same = true})));
     h = stet_max_pool(stet_add(h, stet_sigmoid(h)), (stet_pool){.kernel = {2}});
     h = stet_nn_gru(stet_flatten_axes(h, 2, -1), (stet_recurrent){.hidden = 3, .last_step = true});
     return stet_model_from(x, stet_nn_linear(stet_nn_layer_norm(h), TOY_CLASSES));
@@ -160,8 +165,12 @@ static void fit(stet_context *cx, int64_t victim, bool resume) {
     stet_model *model = least_network(cx);
     stet_data data = described_data(cx);
     start_starving(victim);
-    stet_recipe recipe = {.epochs = 2, .augmentation = {.flip = true}, .validation = data, .report = stet_report_new(model),
-                          .checkpoint = stet_checkpoint_open(model, data, "checkpoint", (stet_checkpointing){.resume = resume})};
+    stet_recipe recipe = {.epochs = 2,
+                          .augmentation = {.flip = true},
+                          .validation = data,
+                          .report = stet_report_new(model),
+                          .checkpoint = stet_checkpoint_open(model, data, "checkpoint",
+                                                             (stet_checkpointing){.resume = resume})};
     stet_fit(model, data, recipe);
     leave_state(model);
 }
@@ -177,8 +186,16 @@ STAGE(resuming) {
         stet_context *first = stet_open((stet_options){.seed = 3});
         stet_model *model = least_network(first);
         stet_data data = described_data(first);
-        stet_fit(model, data, (stet_recipe){.epochs = 2, .augmentation = {.flip = true}, .validation = data, .report = stet_report_new(model),
-            .checkpoint = stet_checkpoint_open(model, data, "half-way", (stet_checkpointing){0}), .stop = &stop, .after_epoch = ask_to_stop, .user = &stop});
+        stet_fit(model, data,
+                 (stet_recipe){.epochs = 2,
+                               .augmentation = {.flip = true},
+                               .validation = data,
+                               .report = stet_report_new(model),
+                               .checkpoint =
+                                   stet_checkpoint_open(model, data, "half-way", (stet_checkpointing){0}),
+                               .stop = &stop,
+                               .after_epoch = ask_to_stop,
+                               .user = &stop});
         assert_error(first, "interrupted");
         stet_close(first);
     }
@@ -187,8 +204,7 @@ STAGE(resuming) {
     fit(cx, victim, true);
 }
 
-static stet_model *calibrated(stet_context *cx, stet_data data) {
-    stet_model *model = varied_network(cx);
+static stet_model *calibrated(stet_model *model, stet_data data) {
     stet_qat_prepare(model, (stet_qat){.weight_bits = 4, .steps = STET_STEPS_OBSERVED});
     stet_calibrate(model, data, 1);
     return model;
@@ -202,35 +218,48 @@ static stet_int_model *converted(stet_model *model, stet_data data) {
 
 STAGE(converting_and_saving) {
     stet_data data = described_data(cx);
-    stet_model *model = calibrated(cx, data);
+    stet_model *model = calibrated(varied_network(cx), data);
     start_starving(victim);
     stet_int_save(converted(model, data), "out/model");
 }
 
 STAGE(loading_and_running) {
     stet_data data = described_data(cx);
-    if (!victim) stet_int_save(converted(calibrated(cx, data), data), "model");
+    if (!victim) stet_int_save(converted(calibrated(varied_network(cx), data), data), "model");
     start_starving(victim);
     stet_int_model *model = stet_int_load(cx, "model");
     stet_score score = stet_int_evaluate(model, data, STET_CROSS_ENTROPY);
-    if (stop_starving() && stet_int_save(model, "out/model")) write_scratch("out/score", &score, sizeof score);
+    if (stop_starving() && stet_int_save(model, "out/model"))
+        write_scratch("out/score", &score, sizeof score);
+}
+
+STAGE(reporting) {
+    stet_data data = described_data(cx);
+    stet_model *model = calibrated(least_network(cx), data);
+    stet_int_model *shipped = converted(model, data);
+    start_starving(victim);
+    stet_report *report = stet_report_new(model);
+    for (int step = 1; step <= 2; step++) stet_report_step(report, (float)step);
+    stet_report_epoch(report, 1, 0.5);
+    stet_report_write(report, "out/report.html", (stet_report_options){.shipped = shipped, .test = data});
 }
 
 STAGE(exporting_c) {
     stet_data data = described_data(cx);
-    stet_int_model *model = converted(calibrated(cx, data), data);
+    stet_int_model *model = converted(calibrated(varied_network(cx), data), data);
     start_starving(victim);
     stet_export_c(model, "out", "net");
 }
 
 STAGE(exporting_onnx) {
     stet_data data = described_data(cx);
-    stet_int_model *model = converted(calibrated(cx, data), data);
+    stet_int_model *model = converted(calibrated(varied_network(cx), data), data);
     start_starving(victim);
     stet_export_onnx(model, "out/model.onnx");
 }
 
 int main(int count, char **words) {
+    if (setenv("PATH", "/nowhere", 1) != 0) return 1; // so that no time goes to gnuplot
     if (count > 1) cmocka_set_test_filter(words[1]);
     const struct CMUnitTest tests[] = {
         CONTEXT_TEST(write_inputs),
@@ -243,6 +272,7 @@ int main(int count, char **words) {
         STAGE_TEST(resuming),
         STAGE_TEST(converting_and_saving),
         STAGE_TEST(loading_and_running),
+        STAGE_TEST(reporting),
         STAGE_TEST(exporting_c),
         STAGE_TEST(exporting_onnx),
     };

@@ -11,7 +11,8 @@ enum { THREADS = 4, SIDE = 8, SAMPLES = 24, ROUNDS = 30 };
 
 static void on_threads(void *(*work)(void *), void *jobs, size_t size) {
     pthread_t threads[THREADS];
-    for (size_t i = 0; i < THREADS; i++) assert_int_equal(pthread_create(&threads[i], NULL, work, (char *)jobs + i * size), 0);
+    for (size_t i = 0; i < THREADS; i++)
+        assert_int_equal(pthread_create(&threads[i], NULL, work, (char *)jobs + i * size), 0);
     for (size_t i = 0; i < THREADS; i++) assert_int_equal(pthread_join(threads[i], NULL), 0);
 }
 
@@ -24,8 +25,12 @@ static void *train(void *argument) {
     training_job *job = argument;
     stet_context *cx = stet_open((stet_options){.seed = 1, .threads = 2});
     stet_data data = toy_images(cx, SAMPLES, SIDE);
-    stet_model *model = stet_network(cx, job->network, (stet_network_sizes){STET_SHAPE(SIDE, SIDE), TOY_CLASSES});
-    stet_recipe recipe = {.epochs = 3, .batch = 4, .checkpoint = stet_checkpoint_open(model, data, job->checkpoint, (stet_checkpointing){0})};
+    stet_model *model =
+        stet_network(cx, job->network, (stet_network_sizes){STET_SHAPE(SIDE, SIDE), TOY_CLASSES});
+    stet_recipe recipe = {.epochs = 3,
+                          .batch = 4,
+                          .checkpoint =
+                              stet_checkpoint_open(model, data, job->checkpoint, (stet_checkpointing){0})};
     stet_fit(model, data, recipe);
     stet_qat_prepare(model, (stet_qat){0});
     stet_fit(model, data, recipe);
@@ -36,7 +41,8 @@ static void *train(void *argument) {
 }
 
 static void contexts_in_threads_train_as_they_do_alone(void **state) {
-    training_job alone[2] = {{"cnn", "cnn", "cnn-checkpoint"}, {"gru", "gru", "gru-checkpoint"}}, together[THREADS];
+    training_job alone[2] = {{"cnn", "cnn", "cnn-checkpoint"}, {"gru", "gru", "gru-checkpoint"}},
+                 together[THREADS];
     for (int i = 0; i < THREADS; i++) {
         together[i] = alone[i % 2];
         (void)snprintf(together[i].model, sizeof together[i].model, "model-%d", i);
@@ -76,7 +82,8 @@ static void threads_share_one_integer_model(void **state) {
         stet_int_model *model = stet_int_load(cx, paths[path]);
         inference_job jobs[THREADS];
         for (int i = 0; i < THREADS; i++) {
-            jobs[i] = (inference_job){model, stet_alloc(cx, stet_int_workspace_bytes(model)), toy_images(cx, SAMPLES, SIDE).x->data};
+            jobs[i] = (inference_job){model, stet_alloc(cx, stet_int_workspace_bytes(model)),
+                                      toy_images(cx, SAMPLES, SIDE).x->data};
             assert_true(stet_int_run(model, jobs[i].input, jobs[i].expected, SAMPLES));
         }
         assert_memory_not_equal(jobs[0].expected, jobs[1].expected, sizeof jobs[0].expected);

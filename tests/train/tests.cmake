@@ -7,3 +7,8 @@ foreach(name malloc calloc realloc fopen open_memstream opendir scandir newlocal
         stet_arena_take stet_arena_alloc stet_arena_copy stet_arena_print stet_temporary)
     target_link_options(test_train_out_of_memory PRIVATE LINKER:--wrap=${name})
 endforeach()
+
+target_compile_definitions(test_train_run_folder PRIVATE STET_PROGRAMS="$<TARGET_FILE_DIR:stet>")
+add_dependencies(test_train_run_folder stet)
+
+target_compile_definitions(test_train_released_checkpoint PRIVATE STET_RELEASED="${CMAKE_CURRENT_LIST_DIR}/released")

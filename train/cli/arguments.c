@@ -73,7 +73,8 @@ static const struct option {
     {"--lr", "X", AT(rate), POSITIVE, TRAIN, "peak learning rate (default: 0.003; less if NET is trained)"},
     {"--qat-lr", "X", AT(qat_rate), POSITIVE, TRAIN,
      "QAT's (default: a twentieth of that at 8 bits, more below)"},
-    {"--weight-decay", "X", AT(weight_decay), AMOUNT, TRAIN, "AdamW's, on weights only (default: 0.01)"},
+    {"--weight-decay", "X", AT(weight_decay), AMOUNT, TRAIN,
+     "AdamW's, on weights only (default: 0.01; more for small tables)"},
     {"--label-smoothing", "X", AT(label_smoothing), SHARE, TRAIN,
      "the share of a label that all classes get (default: 0)"},
     {"--clip-norm", "X", AT(clip_norm), AMOUNT, TRAIN,
@@ -119,7 +120,7 @@ static const arguments defaults = {.epochs = UNSET,
                                    .decimal = UNSET,
                                    .steps = UNSET,
                                    .calibration = UNSET,
-                                   .weight_decay = 0.01};
+                                   .weight_decay = UNSET};
 
 void complain(arguments *parsed, const char *format, ...) {
     va_list values;

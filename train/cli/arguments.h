@@ -31,7 +31,8 @@ typedef struct {
     int64_t batch, seed, threads, weight_bits, activation_bits, image_size, shift;
     int64_t loss, weights, scales, steps, calibration, amp, mode, format, decimal;
     double rate, qat_rate, percentile; // 0 if they were not given
-    double validation, label_smoothing, clip_norm, weight_decay;
+    double weight_decay;               // UNSET if it was not given
+    double validation, label_smoothing, clip_norm;
     bool resume, flip, codes, layers, json, help;
     const stet_qat *layer_options; // see read_layer_bits
     int layer_count;

@@ -33,8 +33,8 @@ static void open_checkpoint(training *run) {
     if (stet_failed(run->context)) return;
     stet_metadata settings[MOST_OPTIONS + 2];
     int count = list_settings(&run->arena, TRAIN, &run->given, settings);
-    settings[count++] =
-        (stet_metadata){"--data", stet_arena_print(&run->arena, "%" PRId64 " samples", stet_data_count(run->data.train))};
+    settings[count++] = (stet_metadata){
+        "--data", stet_arena_print(&run->arena, "%" PRId64 " samples", stet_data_count(run->data.train))};
     if (run->given.from || is_onnx(run->given.subject))
         settings[count++] =
             (stet_metadata){"the starting weights' checksum", weights_checksum(&run->arena, run->model)};
@@ -120,6 +120,16 @@ static void train(training *run, json_t *result) {
     if (stop_asked) stet_fail(cx, "training was interrupted after its last step");
 }
 
+static void write_report(training *run, stet_int_model *shipped) {
+    const char *title = stet_arena_print(&run->arena, "%s on %s", run->given.subject, run->given.data);
+    if (stet_report_write(
+            run->report, run->folder.files[REPORT_FILE],
+            (stet_report_options){
+                .title = title, .shipped = shipped, .test = run->data.test, .loss = run->data.loss}) &&
+        run->report->missing_plots)
+        (void)fprintf(stderr, "report.html has no plots: %s\n", run->report->missing_plots);
+}
+
 // The integer score and the mismatches come from the file, read back.
 static void ship(training *run, json_t *result) {
     const char *path = run->folder.files[MODEL_FILE];
@@ -130,7 +140,9 @@ static void ship(training *run, json_t *result) {
     stet_int_model *shipped = stet_int_load(run->context, path);
     put_score(run, stet_int_evaluate(shipped, run->data.test, run->data.loss), result);
     put_count(result, "mismatches", stet_count_mismatches(run->model, shipped, run->data.test));
+    write_report(run, shipped);
     put_text(result, "model", path);
+    put_text(result, "report", run->folder.files[REPORT_FILE]);
 }
 
 // The epochs so far are worth seeing, whatever went wrong. The first error stays the one that is reported.

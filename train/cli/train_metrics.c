@@ -7,14 +7,14 @@ enum { LINES_FOR_SHORT_EPOCHS = 10 };
 #define SECONDS_BETWEEN_WRITES 1
 
 static void print_score(const char *name, stet_score score) {
-    if (!isnan(score.loss)) (void)fprintf(stderr, "  %s loss %.4f", name, score.loss);
+    if (!isnan(score.loss)) (void)fprintf(stderr, "  %s loss %#.4g", name, score.loss);
     if (!isnan(score.accuracy)) (void)fprintf(stderr, "  accuracy %.2f%%", 100 * score.accuracy);
 }
 
 static void print_epoch(const training *run, stet_epoch epoch) {
     int64_t every = run->short_epochs ? stet_groups_of(run->epochs, LINES_FOR_SHORT_EPOCHS) : 1;
     if (epoch.epoch % every != 0 && epoch.epoch != run->epochs) return;
-    (void)fprintf(stderr, "%-5s epoch %d  loss %.4f", run->phase, epoch.epoch, epoch.loss);
+    (void)fprintf(stderr, "%-5s epoch %d  loss %#.4g", run->phase, epoch.epoch, epoch.loss);
     print_score("validation", epoch.validation);
     print_score("test", epoch.test);
     if (epoch.replayed)

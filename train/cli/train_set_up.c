@@ -9,6 +9,8 @@ enum { FLOAT_EPOCHS = 4, FLOAT_STEPS = 600, QAT_EPOCHS = 1, QAT_STEPS = 150, PRO
 
 static bool is_autoencoder(const arguments *given) { return strcmp(given->subject, "autoencoder") == 0; }
 
+static bool is_table(stet_data data) { return data.description && data.description->column_names; }
+
 static stet_data_options data_options(const training *run) {
     const arguments *given = &run->given;
     stet_data_options options = {.test = given->test,
@@ -79,8 +81,7 @@ static double ignorance(const training *run, stet_dataset data) {
 static void probe_network(training *run, stet_data_options options) {
     stet_context *cx = run->context;
     double standardised = ignorance(run, run->data), as_is = INFINITY;
-    const stet_description *description = run->data.train.description;
-    if (description && description->column_names && !stet_failed(cx)) {
+    if (is_table(run->data.train) && !stet_failed(cx)) {
         options.as_is = true;
         stet_dataset raw = stet_data_load(cx, run->given.data, options);
         as_is = ignorance(run, raw);
@@ -159,9 +160,21 @@ static void choose_epochs(training *run, int64_t steps_in_one) {
         given->qat_epochs = stet_max(QAT_EPOCHS, stet_groups_of(QAT_STEPS, steps_in_one));
 }
 
+// A small table is soon learned by heart, so its weights decay the more, the fewer its rows. A step shrinks
+// them by rate * decay, which must stay small at a higher rate too.
+static double default_decay(const training *run) {
+    const double usual = 0.01, most = 6, rows_for_one = 2000;
+    stet_data data = run->data.train;
+    if (run->pretrained || !data.y || !is_table(data)) return usual;
+    double decay = fmin(most, rows_for_one / (double)stet_data_count(data));
+    return fmax(usual, decay * STET_DEFAULT_RATE /
+                           fmax(STET_DEFAULT_RATE, fmax(run->given.rate, run->given.qat_rate)));
+}
+
 void set_up(training *run) {
     arguments *given = &run->given;
     load(run);
+    if (given->weight_decay == UNSET) given->weight_decay = default_decay(run);
     if (given->from) start_from_checkpoint(run);
     if (stet_failed(run->context)) return;
     const stet_dataset *data = &run->data;

@@ -13,7 +13,7 @@ typedef struct {
 typedef struct {
     stet_context *context;
     stet_arena arena;
-    arguments given; // after set_up, with the loss and the epochs filled in
+    arguments given; // after set_up, with the loss, the epochs and the decay filled in
     stet_dataset data;
     stet_model *model;
     bool pretrained;   // the network knew the task before this run
