@@ -7,9 +7,10 @@ enum { POINTS = 200 };
 enum { X, FLOATS, TEXTBOOK, INTEGERS, COLUMNS };
 
 // Models that are recorded from the same layers share their parameters.
-static stet_model *record(stet_context *cx, stet_layer *net) {
+static stet_model *record(stet_context *cx, stet_layer *layers) {
     stet_tensor *x = stet_input(cx, STET_SHAPE(1));
-    return stet_model_from(x, stet_layer_apply(net, x));
+    stet_tensor *h = stet_relu(stet_layer_apply(&layers[1], stet_layer_apply(&layers[0], x)));
+    return stet_model_from(x, stet_layer_apply(&layers[2], stet_named(h, "relu")));
 }
 
 static stet_data sine_wave(stet_context *cx) {
@@ -47,10 +48,9 @@ int main(void) {
     stet_data wave = sine_wave(cx);
     stet_layer layers[] = {
         stet_layer_named("hidden", stet_layer_linear((stet_dense){.out = 12, .no_bias = true})),
-        stet_layer_named("norm", stet_layer_batch_norm()), stet_layer_named("relu", stet_layer_of(stet_relu)),
+        stet_layer_named("norm", stet_layer_batch_norm()),
         stet_layer_named("last", stet_layer_linear((stet_dense){.out = 1}))};
-    stet_layer net = stet_layer_sequence(layers, 4);
-    stet_model *floats = record(cx, &net), *textbook = record(cx, &net), *integers = record(cx, &net);
+    stet_model *floats = record(cx, layers), *textbook = record(cx, layers), *integers = record(cx, layers);
     stet_fit(floats, wave, (stet_recipe){.epochs = 400, .batch = POINTS, .rate = 0.05F, .loss = STET_MSE});
 
     stet_qat options = {.activation_bits = 3, .steps = STET_STEPS_OBSERVED};

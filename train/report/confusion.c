@@ -83,7 +83,7 @@ static void plot_matrix(stet_page *page, const confusion *c) {
         const char *name = column_name(page, c, i);
         longest = (int)stet_max(longest, name ? (int64_t)strnlen(name, LONGEST_LABEL) : 0);
     }
-    int width = (int)stet_min(84, 700 / columns), height = rows > 10 ? 24 : rows > 4 ? 30 : 44;
+    int width = (int)stet_min(84, 700 / stet_max(1, columns)), height = rows > 10 ? 24 : rows > 4 ? 30 : 44;
     bool slanted = 7 * longest > width;
     int below = slanted ? 44 + 9 * longest / 2 : 56, whole = ABOVE + rows * height + below;
     stet_page_plot(page, whole);

@@ -39,7 +39,8 @@ static void predict(stet_page *page) {
     stet_batches *batches = stet_batches_of(
         page->options.test, (stet_batching){size, stet_shape_sample(model->input.shape), output,
                                             page->options.loss, .shuffle = true, .raw = true});
-    int64_t largest = batches ? batches->x->shape.dims[0] : 0;
+    if (!batches) return;
+    int64_t largest = batches->x->shape.dims[0];
     int64_t room = stet_min(samples * each, MOST_OUTCOMES + largest * each);
     float *values = stet_arena_take(&page->arena, (size_t)(largest * outputs) * sizeof(float));
     page->outcomes = stet_arena_take(&page->arena, (size_t)room * sizeof(stet_outcome));

@@ -5,7 +5,7 @@
 #include <string.h>
 
 static bool make_room(stet_text *text, size_t more) {
-    if (text->length + more < text->room) return true;
+    if (text->chars && text->length + more < text->room) return true;
     size_t room = 2 * (text->length + more + 1);
     char *chars = stet_arena_take(text->arena, room);
     if (!chars) return false;
