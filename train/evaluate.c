@@ -1,9 +1,12 @@
 // Scoring float, prepared and integer models, and comparing the last two.
 #include <stet/fit.h>
 
+#include <float.h>
 #include <math.h>
 
 #include <stet/ops/loss.h>
+
+#define HALF_A_STEP (1.0F / 512) // of a probability in 8 bits
 
 // The model's float32 output for a batch. It lasts until the tape is dropped.
 typedef stet_tensor *predictor(void *model, stet_tensor *x);
@@ -66,16 +69,36 @@ static double squared_error(const stet_tensor *output, const stet_tensor *y, con
     return sum;
 }
 
-static stet_score score(void *model, predictor *run, stet_data data, stet_batching batching) {
+// The sum of -log(p), for a model that gives probabilities. No p counts as less than `least`.
+static double surprise(const stet_tensor *probabilities, const stet_tensor *labels, float least) {
+    int64_t classes = stet_shape_last(probabilities->shape);
+    double sum = 0;
+    for (int64_t row = 0, rows = stet_count(labels); row < rows; row++) {
+        float label = stet_at(labels, row);
+        if (!(label >= 0 && label < (float)classes))
+            return stet_fail(labels->context, "the label %g is out of range", label);
+        float probability = stet_at(probabilities, row * classes + (int64_t)label);
+        sum -= logf(probability < least ? least : probability);
+    }
+    return sum;
+}
+
+// `least_probability` is 0 for a model that gives logits.
+static stet_score score(void *model, predictor *run, float least_probability, stet_data data,
+                        stet_batching batching) {
+    if (data.x && batching.loss == STET_CROSS_ENTROPY && !batching.output.rank)
+        stet_fail(data.x->context,
+                  "cross-entropy needs an output for each class, but the model gives one number");
     stet_batches *batches = stet_batches_of(data, batching);
     double loss = 0, correct = 0, targets = 0;
     bool classifies = batching.loss == STET_CROSS_ENTROPY;
     const float *deviations = data.description && !batching.raw ? data.description->target_deviations : NULL;
     while (stet_batches_next(batches)) {
         stet_tensor *output = run(model, batches->x), *y = batches->y;
-        if (!output) break;
+        if (!output || !y) break;
         if (classifies) {
-            loss += (double)stet_count(y) * stet_at(stet_cross_entropy(output, y), 0);
+            loss += least_probability > 0 ? surprise(output, y, least_probability)
+                                          : (double)stet_count(y) * stet_at(stet_cross_entropy(output, y), 0);
             correct += (double)count_correct(output, y);
         } else {
             loss += squared_error(output, y, deviations);
@@ -90,7 +113,8 @@ static stet_score score(void *model, predictor *run, stet_data data, stet_batchi
 
 stet_score stet_evaluate(stet_model *model, stet_data data, stet_loss loss) {
     if (!model) return (stet_score){NAN, NAN};
-    return score(model, predict, data,
+    float least = model->quantization ? HALF_A_STEP : FLT_MIN;
+    return score(model, predict, model->logits ? least : 0, data,
                  (stet_batching){0, stet_model_input_shape(model), stet_model_output_shape(model), loss});
 }
 
@@ -105,7 +129,8 @@ stet_score stet_int_evaluate(stet_int_model *model, stet_data data, stet_loss lo
     stet_batching batching = batching_for(model);
     batching.output = stet_shape_sample(model->output.shape);
     batching.loss = loss;
-    return score(model, predict_in_integers, data, batching);
+    return score(model, predict_in_integers, stet_int_ends_in_softmax(model) ? HALF_A_STEP : 0, data,
+                 batching);
 }
 
 // The trained output is a code times the scale, so the two are either equal or a whole step apart.

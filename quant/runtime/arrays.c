@@ -1,5 +1,7 @@
 #include "runtime/arrays.h"
 
+#include "integer/products_plain.h"
+
 int64_t stet_packed_bytes(const stet_array *array) {
     int64_t count = stet_shape_count(array->shape);
     return stet_array_is_packed(array) ? stet_groups_of(count * array->bits, 8)
@@ -26,12 +28,6 @@ bool stet_pack_bits(const stet_array *array, uint8_t *packed) {
 }
 
 void stet_unpack_bits(const uint8_t *packed, stet_array *array) {
-    uint8_t *elements = array->data;
-    const unsigned mask = (1U << array->bits) - 1;
-    for (int64_t i = 0, count = stet_shape_count(array->shape); i < count; i++) {
-        int64_t bit = i * array->bits;
-        unsigned window = packed[bit / 8];
-        if (bit % 8 + array->bits > 8) window |= (unsigned)packed[bit / 8 + 1] << 8;
-        elements[i] = widen(array, window >> bit % 8 & mask);
-    }
+    stet_unpack_fields(packed, array->bits, array->dtype == STET_I8, 0,
+                       (size_t)stet_shape_count(array->shape), array->data);
 }

@@ -1,6 +1,8 @@
 // An integer model's life, and what can be asked about it.
 #include <string.h>
 
+#include "integer/basic.h"
+#include "integer/softmax.h"
 #include "runtime/arrays.h"
 #include "runtime/plan.h"
 
@@ -53,4 +55,11 @@ bool stet_int_threshold(const stet_int_model *model, const char *name, float *va
         return true;
     }
     return stet_fail(model->context, "the model has no threshold named '%s'", name);
+}
+
+bool stet_int_ends_in_softmax(const stet_int_model *model) {
+    int value = model ? model->step_count : 0;
+    while (value && model->steps[value - 1].layer.op == &stet_int_op_copy)
+        value = model->steps[value - 1].reads[0];
+    return value && model->steps[value - 1].layer.op == &stet_int_op_softmax;
 }

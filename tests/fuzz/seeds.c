@@ -42,7 +42,7 @@ static void write_model_seeds(stet_arena *arena) {
         stet_int_save(stet_int_finish(part), stet_arena_print(arena, "model/%d-%s", i, layer->op->name));
         stet_clear_error(cx); // some layers cannot stand alone
     }
-    require(stet_int_save(stet_int_load(cx, STET_RELEASED "/1-model.safetensors"), "model/table"),
+    require(stet_int_save(stet_int_load(cx, STET_RELEASED "/1-table-model.safetensors"), "model/table"),
             stet_error(cx));
 }
 

@@ -112,9 +112,23 @@ static void what_is_not_understood_is_refused_by_name(void **state) {
         {"graph", ":\"gru_1.state.bias", ":\"absent", "a tensor that the file lacks"},
         {"graph", "\"bits\":4", "\"bits\":5", "a packing that does not match"},
         {"class_names", "[]", "[1]", "class 0 has no name"},
+        {"columns", "\"c\",", "", "'columns' is not names, means and deviations in lists of one length"},
+        {"columns", "\"c\"", "7", "column 0 has no name"},
+        {"columns", "\"means\":[2.0", "\"means\":[1e39", "column 0 needs a finite mean"},
+        {"targets", "\"deviations\":[2.0", "\"deviations\":[0",
+         "target 0 needs a finite mean and a positive"},
+        {"targets", "{", "{\"logarithm\":true,", "'targets' is not means and deviations"},
     };
     stet_arena arena = {.context = *state};
-    stet_safetensors contents = contents_of(varied_model(*state, (stet_qat){4}), &arena);
+    stet_int_model *model = varied_model(*state, (stet_qat){4});
+    const char *names[72];
+    const float *twos = stet_full(*state, STET_SHAPE(72), 2)->data;
+    for (int i = 0; i < 72; i++) names[i] = "c";
+    assert_false(stet_int_describe_columns(model, names, twos, twos, 71));
+    assert_error(*state, "for each of its 72 columns");
+    stet_int_describe_columns(model, names, twos, twos, 72);
+    stet_int_describe_targets(model, twos, twos, stet_shape_count(model->output.shape));
+    stet_safetensors contents = contents_of(model, &arena);
     for (size_t i = 0; i < LENGTH(cases); i++) {
         const char **text = text_under(&contents, cases[i][0]), *original = *text;
         *text = spliced(&arena, original, strstr(original, cases[i][1]), strlen(cases[i][1]), cases[i][2]);

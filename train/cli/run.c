@@ -60,22 +60,23 @@ typedef struct {
     double probability;
 } best_class;
 
-// Of equal logits the first wins. Its probability is the softmax.
-static best_class classify(const stet_description *description, const float *logits) {
+// Of equal outputs the first wins. Its probability is the softmax, unless the model has applied that.
+static best_class classify(const stet_int_model *classifier, const float *logits) {
     int best = 0;
-    for (int i = 1; i < description->class_count; i++)
+    for (int i = 1; i < classifier->class_count; i++)
         if (logits[i] > logits[best]) best = i;
     double sum = 0;
-    for (int i = 0; i < description->class_count; i++) sum += exp((double)logits[i] - logits[best]);
-    return (best_class){description->class_names[best], 1 / sum};
+    for (int i = 0; i < classifier->class_count; i++) sum += exp((double)logits[i] - logits[best]);
+    return (best_class){classifier->class_names[best],
+                        stet_int_ends_in_softmax(classifier) ? logits[best] : 1 / sum};
 }
 
 // A line for each sample: its class and probability, or its outputs, with tabs between.
-static void print_outputs(const stet_tensor *y, const stet_description *classes) {
+static void print_outputs(const stet_tensor *y, const stet_int_model *classifier) {
     int64_t width = stet_count(y) / y->shape.dims[0];
     for (int64_t first = 0; first < stet_count(y); first += width) {
-        if (classes) {
-            best_class best = classify(classes, (const float *)y->data + first);
+        if (classifier) {
+            best_class best = classify(classifier, (const float *)y->data + first);
             printf("%s\t%.3f\n", best.name, best.probability);
         } else {
             for (int64_t i = 0; i < width; i++)
@@ -84,7 +85,7 @@ static void print_outputs(const stet_tensor *y, const stet_description *classes)
     }
 }
 
-static void put_outputs(json_t *result, const stet_tensor *y, const stet_description *classes) {
+static void put_outputs(json_t *result, const stet_tensor *y, const stet_int_model *classifier) {
     int64_t width = stet_count(y) / y->shape.dims[0];
     json_t *outputs = json_array(), *names = json_array(), *probabilities = json_array();
     int faults = 0;
@@ -95,12 +96,12 @@ static void put_outputs(json_t *result, const stet_tensor *y, const stet_descrip
             faults |= json_array_append_new(row, isfinite(value) ? json_real(value) : json_null());
         }
         faults |= json_array_append_new(outputs, row);
-        if (!classes) continue;
-        best_class best = classify(classes, (const float *)y->data + first);
+        if (!classifier) continue;
+        best_class best = classify(classifier, (const float *)y->data + first);
         faults |= json_array_append_new(names, json_string(best.name));
         faults |= json_array_append_new(probabilities, json_real(best.probability));
     }
-    if (classes)
+    if (classifier)
         faults |= json_object_set(result, "classes", names) |
                   json_object_set(result, "probabilities", probabilities);
     faults |= json_object_set_new(result, "outputs", outputs);
@@ -117,14 +118,14 @@ void command_run(stet_context *cx, const arguments *given, json_t *result) {
     stet_tensor *y = given->codes ? run_on_codes(cx, &model, given->input) : run_on_values(cx, &model, given);
     if (!y) return;
     bool named = !given->codes && model.description.class_count == stet_shape_count(model.output);
-    const stet_description *classes = named ? &model.description : NULL;
+    const stet_int_model *classifier = named ? model.integer : NULL;
     if (given->output || given->json) put_count(result, "samples", y->shape.dims[0]);
     if (given->output) {
         stet_npy_write(y, given->output);
         put_text(result, "output", given->output);
     } else if (given->json) {
-        put_outputs(result, y, classes);
+        put_outputs(result, y, classifier);
     } else {
-        print_outputs(y, classes);
+        print_outputs(y, classifier);
     }
 }

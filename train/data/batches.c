@@ -74,7 +74,8 @@ stet_batches *stet_batches_of(stet_data data, stet_batching options) {
     if (!stet_sample_fits(sample, options.input))
         stet_fail(cx, "the data's samples have shape %s, but the model takes %s",
                   stet_shape_text(sample).text, stet_shape_text(options.input).text);
-    if (options.output.rank) check_targets(data, options);
+    bool for_loss = options.output.rank || options.loss == STET_MSE;
+    if (for_loss) check_targets(data, options);
     if (augments(options.augmentation)) check_augmentation(data, options.augmentation);
     if (data.description) check_description(data);
     stet_batches *batches = stet_alloc(cx, sizeof *batches);
@@ -86,8 +87,10 @@ stet_batches *stet_batches_of(stet_data data, stet_batching options) {
     *batches = (stet_batches){.count = count, .data = data, .options = options, .ordered_pass = -1};
     batches->order = stet_alloc(cx, (size_t)samples * sizeof *batches->order);
     batches->x = stet_zeros(cx, stet_shape_batch(largest, options.input), STET_F32);
-    if (options.output.rank)
-        batches->y = stet_zeros(cx, stet_shape_batch(largest, target_shape(options)), STET_F32);
+    if (for_loss || data.y) {
+        stet_shape target = for_loss ? target_shape(options) : stet_shape_sample(data.y->shape);
+        batches->y = stet_zeros(cx, stet_shape_batch(largest, target), STET_F32);
+    }
     if (!stet_failed(cx)) return batches;
     stet_batches_free(batches);
     return NULL;
@@ -144,7 +147,7 @@ static bool is_finite(const stet_context *cx, const float *values, int64_t count
     return !count || !isnan(stet_stream_range(cx->isa, stet_stream_of(values, STET_F32), count).low);
 }
 
-// `spare` has room for a stored sample and its target.
+// `spare` has room for a sample.
 static void fill_sample(const stet_batches *batches, int64_t place, int64_t row, float *spare) {
     const stet_data *data = &batches->data;
     const stet_description *description = batches->options.raw ? NULL : data->description;
@@ -152,7 +155,7 @@ static void fill_sample(const stet_batches *batches, int64_t place, int64_t row,
     int64_t inputs = stet_sample_size(data->x), targets = stet_sample_size(data->y),
             index = batches->order[place];
     float *x = (float *)batches->x->data + row * inputs;
-    float *y = batches->y ? (float *)batches->y->data + row * stet_sample_size(batches->y) : spare + inputs;
+    float *y = batches->y ? (float *)batches->y->data + row * stet_sample_size(batches->y) : NULL;
     float *stored = augments(batches->options.augmentation) ? spare : x;
     if (!stet_read_sample(data, index, stored, y)) return;
     if (data->read && !(is_finite(cx, stored, inputs) && is_finite(cx, y, targets)))
@@ -162,7 +165,7 @@ static void fill_sample(const stet_batches *batches, int64_t place, int64_t row,
         stet_standardise(x, description->column_means, description->column_deviations, x, inputs);
     if (description && description->target_means)
         stet_standardise(y, description->target_means, description->target_deviations, y, targets);
-    if (batches->y && !data->y) memcpy(y, x, (size_t)inputs * sizeof *y);
+    if (y && !data->y) memcpy(y, x, (size_t)inputs * sizeof *y);
 }
 
 typedef struct {
@@ -199,7 +202,7 @@ bool stet_batches_next(stet_batches *batches) {
     batches->x->shape.dims[0] = count;
     if (batches->y) batches->y->shape.dims[0] = count;
     batch_job job = {batches, first, count, data->read ? 1 : stet_groups_of(count, SAMPLES_PER_TASK)};
-    size_t spare = (size_t)(stet_sample_size(data->x) + stet_sample_size(data->y)) * sizeof(float);
+    size_t spare = (size_t)stet_sample_size(data->x) * sizeof(float);
     stet_parallel(cx, (stet_job){job.tasks, stet_count(batches->x), spare, fill_share, &job});
     return !stet_failed(cx);
 }
@@ -223,13 +226,10 @@ void stet_batches_free(stet_batches *batches) {
 stet_data stet_data_copy(stet_data data) {
     int64_t count = stet_data_count(data);
     if (count > INT32_MAX) stet_fail(data.x->context, "%" PRId64 " samples are too many to copy", count);
-    stet_batching whole = {.size = (int)count, .loss = STET_MSE};
-    if (data.y) whole.output = STET_SHAPE(stet_sample_size(data.y));
-    stet_batches *batches = stet_batches_of(data, whole);
+    stet_batches *batches = stet_batches_of(data, (stet_batching){.size = (int)count});
     stet_data copy = {0};
     if (stet_batches_next(batches)) {
         copy = (stet_data){batches->x, batches->y};
-        if (data.y && copy.y) copy.y->shape = stet_shape_batch(count, stet_shape_sample(data.y->shape));
         batches->x = batches->y = NULL;
     }
     stet_batches_free(batches);

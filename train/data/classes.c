@@ -60,6 +60,16 @@ static void match_classes(settlement *work) {
     }
 }
 
+// A class of one sample is often a misspelling of another.
+static void summarise_lone_class(settlement *work, const char *const *names) {
+    int64_t *sizes = stet_arena_alloc(&work->arena, (size_t)work->count * sizeof *sizes);
+    for (int i = 0; sizes && i < work->count; i++) sizes[work->classes[i]] += work->uses[i];
+    int lone = 0;
+    while (sizes && lone < work->count && sizes[lone] != 1) lone++;
+    if (sizes && lone < work->count)
+        stet_summarise(work->spellings->loader, "only one sample is '%s'", names[lone]);
+}
+
 // "Cat" and "cat" are one class, under its commonest spelling. "A" and "a", or "Co" and "CO", may well be
 // two.
 static void make_classes(settlement *work, bool numbers) {
@@ -88,6 +98,7 @@ static void make_classes(settlement *work, bool numbers) {
     loader->description.class_names = names;
     loader->description.class_count = count;
     stet_summarise(loader, "%d classes: %s", count, stet_names_text(names, count).text);
+    summarise_lone_class(work, names);
 }
 
 bool stet_settle_spellings(stet_spellings *spellings, stet_tensor *labels) {

@@ -123,13 +123,28 @@ static int default_label(const chooser *work, int64_t wanted) {
     return probe.is_text ? last : -1;
 }
 
+// The last column is no safe default where the header points to another: the answer would become an input.
+static void check_default_label(const chooser *work) {
+    static const char *const usual[] = {"label", "target", "class", NULL};
+    const stet_columns *columns = work->columns;
+    if (columns->label < 0 || stet_is_one_of(columns->names[columns->label], usual)) return;
+    for (int i = 0; i < columns->label; i++)
+        if (!work->left_out[i] && stet_is_one_of(columns->names[i], usual))
+            stet_refuse_file(work->context, work->path,
+                             "the label could be column %d (%s) or the last one (%s). Say which with --label",
+                             i + 1, columns->names[i], columns->names[columns->label]);
+}
+
 static void take_in_order(chooser *work) {
     const stet_loader *loader = work->loader;
     stet_columns *columns = work->columns;
     int64_t wanted = loader->description.column_count;
     if (!wanted && loader->options.input.rank == 1 && !loader->options.flexible)
         wanted = loader->options.input.dims[0];
-    if (columns->label < 0) columns->label = default_label(work, wanted);
+    if (columns->label < 0) {
+        columns->label = default_label(work, wanted);
+        check_default_label(work);
+    }
     for (int i = 0; i < work->layout->width; i++)
         if (!work->left_out[i] && i != columns->label) columns->inputs[columns->input_count++] = i;
     if (!columns->input_count)

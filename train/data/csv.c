@@ -82,7 +82,10 @@ static void copy_clean(const char *from, char *to) {
 
 static void end_cell(void *text, size_t length, void *user) {
     row_builder *builder = user;
-    if (builder->done || (!length && builder->csv->separator == ' ')) return;
+    // Spaces come in runs, and numpy.savetxt puts "# " before a header.
+    bool no_cell =
+        builder->csv->separator == ' ' && (!length || (!builder->fields && strcmp(text, "#") == 0));
+    if (builder->done || no_cell) return;
     if (builder->fields == STET_MOST_COLUMNS) builder->fault = "passes the limit of 262,144 columns";
     char *cell = builder->fault ? NULL : stet_arena_take(&builder->cells, length + 1);
     builder->done = !cell;

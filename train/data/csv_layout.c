@@ -101,31 +101,29 @@ static bool is_header_of_numbers(const opening *start, int first) {
     return numbers >= 3 && (named || counts);
 }
 
-// The first row with at least half the cells and half the values that the rows below have.
-static int first_row_of_values(const opening *start, int filled, int values) {
-    int first = 0;
-    while (first < start->count && (2 * count_cells(&start->rows[first], is_filled) <= filled ||
-                                    2 * count_cells(&start->rows[first], stet_is_value) <= values))
-        first++;
-    return first;
+static bool stands_for_value(const char *text) {
+    return stet_is_value(text) || (*text && stet_is_missing(text));
 }
 
-// The fullest of the rows above the values, if it names most columns; else -1.
-static int find_header(const opening *start, int first, int filled) {
-    int header = -1, most = filled / 2;
+// Whether it has at least half of the `values` that a row of data has.
+static bool holds_values(const stet_row *row, int values) {
+    return 2 * count_cells(row, stands_for_value) >= values;
+}
+
+// The fullest row of words above row `first`, if it names most columns; else -1. A row that is wider than the
+// table is more likely a sentence with separators in it.
+static int find_header(const opening *start, int first, int filled, int values) {
+    int header = -1, best = 0;
     for (int i = 0; i < first; i++) {
-        int names = count_cells(&start->rows[i], is_filled);
-        if (start->rows[i].count > start->width && header >= 0) continue; // a sentence with separators in it
-        if (header >= 0 && start->rows[header].count > start->width && 2 * names > filled) most = 0;
-        if (names > most) header = i, most = names;
+        const stet_row *row = &start->rows[i];
+        int names = count_cells(row, is_filled), merit = row->count > start->width ? 1 : 1 + names;
+        if (2 * names > filled && merit > best && !holds_values(row, values)) header = i, best = merit;
     }
     return header;
 }
 
 // Without a header, a row above the values is a title if it holds words and no value.
-static bool is_title(const stet_row *row) {
-    return !count_cells(row, stet_is_value) && !stet_is_missing(row->cells[row->count - 1]);
-}
+static bool is_title(const stet_row *row) { return !count_cells(row, stands_for_value); }
 
 static void find_rows(const opening *start, stet_csv_layout *layout) {
     int filled = 0, values = 0;
@@ -134,7 +132,11 @@ static void find_rows(const opening *start, stet_csv_layout *layout) {
         filled = (int)stet_max(filled, count_cells(row, is_filled));
         values = (int)stet_max(values, count_cells(row, stet_is_value));
     }
-    int first = first_row_of_values(start, filled, values), header = find_header(start, first, filled);
+    int first = 0;
+    while (first < start->count &&
+           (start->rows[first].count != start->width || !holds_values(&start->rows[first], values)))
+        first++;
+    int header = find_header(start, first, filled, values);
     if (header < 0 && first + 1 < start->count && is_header_of_numbers(start, first)) header = first;
     if (header >= 0) {
         layout->header = start->rows[header];

@@ -128,7 +128,7 @@ static bool read_number(const table *in, const stet_row *row, int column, float 
                                : " with a decimal comma, as the others are";
     else if (column == in->columns.label)
         hint = ". If the labels are classes, give --loss cross-entropy";
-    else if (!in->rows_read)
+    else if (!in->rows_read && !strpbrk(cell, "0123456789"))
         hint = ". Give --label if this column holds the classes, or --ignore to leave it out";
     return refuse_cell(in, row, column, "'%.40s' is not a number%s", cell, hint);
 }

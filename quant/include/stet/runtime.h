@@ -91,6 +91,9 @@ size_t stet_int_ram_bytes(const stet_int_model *model);
 // An op's output threshold by name.
 bool stet_int_threshold(const stet_int_model *model, const char *name, float *value);
 
+// Whether the outputs are probabilities already, and no logits.
+bool stet_int_ends_in_softmax(const stet_int_model *model);
+
 // Copies the texts that the file's metadata will hold. Either may be NULL.
 bool stet_int_describe(stet_int_model *model, const char *preprocessing, const char *const *class_names,
                        int class_count);

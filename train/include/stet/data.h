@@ -131,7 +131,7 @@ typedef struct {
 
 typedef struct {
     int size; // default 64
-    // The model's shapes for one sample. With the default `output`, of rank 0, batches have no y.
+    // The model's shapes for one sample. With the default `output` and `loss`, y is as the data has it.
     stet_shape input, output;
     stet_loss loss; // under STET_MSE, data without y is its own target
     bool shuffle;   // anew for each pass
