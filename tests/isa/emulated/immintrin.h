@@ -18,6 +18,7 @@
 #pragma pop_macro("__AVX512F__")
 #pragma pop_macro("__AVXVNNI__")
 
+// NOLINTBEGIN(bugprone-reserved-identifier,bugprone-macro-parentheses): these stand in for Intel's names
 #define _mm256_dpbusd_avx_epi32 simde_mm256_dpbusd_epi32
 #define _mm256_dpwssd_avx_epi32 simde_mm256_dpwssd_epi32
 
@@ -83,5 +84,6 @@ static inline __m512bh convert_to_bfloat16(__m512 high, __m512 low) {
     return (__m512bh)halves;
 }
 #define _mm512_cvtne2ps_pbh convert_to_bfloat16
+// NOLINTEND(bugprone-reserved-identifier,bugprone-macro-parentheses)
 
 #endif
