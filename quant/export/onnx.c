@@ -49,7 +49,11 @@ bool stet_export_onnx(const stet_int_model *model, const char *path) {
     if (!model || stet_failed(model->context)) return false;
     stet_arena arena = {.context = model->context};
     properties all = {0};
-    add_text(&all, "preprocessing", model->preprocessing);
+    const char *preprocessing = model->preprocessing;
+    if (preprocessing && model->column_means) // so that nobody does it twice
+        preprocessing =
+            stet_arena_print(&arena, "%s; the graph itself standardises the raw columns", preprocessing);
+    add_text(&all, "preprocessing", preprocessing);
     add_text(&all, "label_name", model->label_name);
     add_names(&all, &arena, "class_names", model->class_names, model->class_count);
     add_names(&all, &arena, "column_names", model->column_names, stet_shape_count(model->input.shape));

@@ -204,7 +204,8 @@ static void a_table_keeps_its_names_and_units(void **state) {
     stet_int_describe_targets(model, (float[]){5, 6, 7}, (float[]){8, 9, 10}, 3);
     stet_int_describe_label(model, "price");
     const Onnx__ModelProto *onnx = exported(model);
-    assert_string_equal(property(onnx, "preprocessing"), "100% \"raw\"");
+    assert_string_equal(property(onnx, "preprocessing"),
+                        "100% \"raw\"; the graph itself standardises the raw columns");
     assert_string_equal(property(onnx, "class_names"), "[\"a\\\",\\\"b\",\"<script>\\n\"]");
     assert_string_equal(property(onnx, "column_names"), "[\"größe\",\"%s\"]");
     assert_string_equal(property(onnx, "label_name"), "price");
@@ -239,6 +240,33 @@ static void a_refusal_names_the_layer_and_keeps_the_old_file(void **state) {
     assert_false(stet_export_onnx(NULL, "model.onnx"));
 }
 
+// The linker sends the library's requests for memory through here.
+static int64_t requests_left = -1;
+void *real_take(stet_arena *arena, size_t bytes) __asm__("__real_stet_arena_take");
+void *failing_take(stet_arena *arena, size_t bytes) __asm__("__wrap_stet_arena_take");
+
+void *failing_take(stet_arena *arena, size_t bytes) {
+    if (requests_left-- == 0) stet_fail(arena->context, "out of memory");
+    return real_take(arena, bytes);
+}
+
+static void any_allocation_may_fail(void **state) {
+    stet_context *cx = *state;
+    for (size_t i = 0; i < LENGTH(mixed_networks); i++) {
+        const stet_int_model *model = calibrated(mixed_networks[i].build(cx), (stet_qat){0});
+        const struct stet_allocation *newest = cx->allocations;
+        int64_t allowed = 0;
+        for (; requests_left = allowed, !stet_export_onnx(model, "model.onnx"); allowed++) {
+            assert_error(cx, "memory");
+            assert_ptr_equal(cx->allocations, newest);
+            assert_int_equal(scratch_entries(), 0);
+        }
+        requests_left = -1;
+        assert_true(allowed > 100);
+        assert_int_equal(remove("model.onnx"), 0);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCRATCH_TEST(every_op_is_exported),
@@ -248,6 +276,7 @@ int main(void) {
         SCRATCH_TEST(narrow_activations_stay_narrow),
         SCRATCH_TEST(a_table_keeps_its_names_and_units),
         SCRATCH_TEST(a_refusal_names_the_layer_and_keeps_the_old_file),
+        SCRATCH_TEST(any_allocation_may_fail),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

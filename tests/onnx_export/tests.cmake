@@ -1,5 +1,5 @@
 if(TARGET stet_onnx_schema)
-    target_link_libraries(test_onnx_export_graph PRIVATE $<TARGET_PROPERTY:stet_onnx_schema,INTERFACE_LINK_LIBRARIES>)
-    target_include_directories(test_onnx_export_graph SYSTEM PRIVATE $<TARGET_PROPERTY:stet_onnx_schema,INTERFACE_INCLUDE_DIRECTORIES>)
+    target_link_libraries(test_onnx_export_graph PRIVATE stet_onnx_schema)
     target_compile_definitions(test_onnx_export_graph PRIVATE STET_HAS_ONNX)
+    target_link_options(test_onnx_export_graph PRIVATE LINKER:--wrap=stet_arena_take) # to fail each in turn
 endif()

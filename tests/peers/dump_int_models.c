@@ -62,6 +62,48 @@ static void dump_networks(const char *folder, const scheme *s) {
     }
 }
 
+enum { EXTREMES = 9 };
+
+// Ops whose result is nearly constant on the samples that calibrate it, or that divide by zero.
+static stet_tensor *extreme_op(int kind, stet_tensor *x) {
+    stet_context *cx = x->context;
+    stet_tensor *other = stet_transpose(x, STET_AXES(0, 2, 1, 3)), *opposite = stet_scale(other, -1, 0);
+    stet_tensor *faint = stet_parameter(stet_normal(cx, STET_SHAPE(2, 3, 3, 2), kind == 6 ? 0 : 1e-7F));
+    switch (kind) {
+    case 0:
+        return stet_add(x, opposite);
+    case 1:
+        return stet_multiply(stet_relu(x), stet_relu(opposite));
+    case 2:
+        return stet_global_average_pool(x);
+    case 3:
+        return stet_average_pool(x, (stet_pool){{2}});
+    case 4:
+        return stet_divide(x, stet_relu(other));
+    case 5:
+        return stet_softmax(stet_scale(x, 0.1F, 0), -1);
+    case 6:
+    case 7:
+        return stet_conv2d(x, faint, stet_parameter(stet_full(cx, STET_SHAPE(2), 5)), (stet_conv_options){0});
+    default:
+        return stet_layer_norm(x, NULL, NULL, 0);
+    }
+}
+
+// Each is calibrated on a chessboard of 1 and -1, and then run on random samples.
+static void dump_extremes(const char *folder, const scheme *s) {
+    for (int kind = 0; kind < EXTREMES; kind++) {
+        stet_context *cx = stet_open((stet_options){.seed = 1, .threads = 1});
+        stet_tensor *x = stet_input(cx, STET_SHAPE(4, 4, 2)),
+                    *board = stet_full(cx, STET_SHAPE(1, 4, 4, 2), 1);
+        assert_ok(cx);
+        for (int i = 0; i < 32; i++) ((float *)board->data)[i] = (i / 8 + i / 2) % 2 ? -1 : 1;
+        stet_int_model *model = converted(stet_model_from(x, extreme_op(kind, x)), s->options, board);
+        dump(model, stet_normal(cx, STET_SHAPE(16, 4, 4, 2), 1), folder, "row",
+             stet_arena_print(&model->arena, "extreme_%d", kind), s);
+    }
+}
+
 static void dump_all(void **state) {
     static const scheme packed[] = {
         {"3-bit weights", {.weight_bits = 3}},
@@ -71,6 +113,7 @@ static void dump_all(void **state) {
         dump_rows(*state, &s);
         s.options.layer_count = 0; // only rows have the layer that a scheme names
         dump_networks(*state, &s);
+        dump_extremes(*state, &s);
     }
 }
 

@@ -9,13 +9,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from math import isqrt, prod
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 from safetensors import safe_open
 
-Array = NDArray[np.int64]
+Array: TypeAlias = NDArray[np.int64]
 
 
 @dataclass
@@ -226,9 +226,10 @@ OPS: dict[str, Callable[..., Array]] = {
     "table": lambda layer, x: layer.codes[x.codes],
     "max_pool": lambda layer, x: pool(layer, x.codes, lambda window: window.max((1, 2))),
     "argmax": lambda layer, x: pool(layer, x.codes, lambda window: window[:, 0].argmax(1)),
-    **{op.__name__: op for op in (add, multiply, divide, compare, per_channel, matmul, conv, average_pool)},
-    **{op.__name__: op for op in (softmax, layer_norm, rearrange, concat, interpolate, gru)},
 }
+OPS |= {"add": add, "multiply": multiply, "divide": divide, "compare": compare, "per_channel": per_channel}
+OPS |= {"matmul": matmul, "conv": conv, "average_pool": average_pool, "softmax": softmax, "gru": gru}
+OPS |= {"layer_norm": layer_norm, "rearrange": rearrange, "concat": concat, "interpolate": interpolate}
 
 
 def run(path: Path, samples: NDArray[np.uint8]) -> NDArray[np.uint8]:

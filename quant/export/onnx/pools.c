@@ -122,8 +122,11 @@ void stet_qdq_average_pool(stet_qdq *q, const stet_qdq_step *step) {
         by_area &= nearly_equal(window.divisor, area);
         corrections[i] = (float)(area / window.divisor);
     }
-    const char *y =
-        stet_qdq_dequantize(q, step->in[0], pool_input(q, step, &all, step->in[0]->port.affine.shift));
+    // ONNX Runtime would fuse a global average with a factor outside these bounds, and then refuse to run it.
+    stet_qdq_value *x = step->in[0];
+    double factor = x->port.affine.scale / (area * step->out->port.affine.scale);
+    const char *codes = pool_input(q, step, &all, x->port.affine.shift);
+    const char *y = (factor > 0x1p-31 && factor < 255 ? stet_qdq_dequantize : stet_qdq_unfused)(q, x, codes);
     y = is_global(&all)
             ? QDQ_NODE(q, "GlobalAveragePool", y)
             : QDQ_WITH(q, pool_node(q, "AveragePool", y, &all), QDQ_INT("count_include_pad", !by_pixels));
