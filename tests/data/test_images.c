@@ -78,6 +78,31 @@ static void pixels_keep_their_places(void **state) {
     assert_near(stet_at(small.x, 27), 0.5, 0.02);
 }
 
+// The stored image is 16 by 32, and dark but for its top left quarter. Exif's definition of each code says in
+// which corner that is shown: 0 and 1 are the top's left and right, and 2 and 3 the bottom's.
+static void a_photo_is_turned_upright(void **state) {
+    const int corners[8] = {0, 1, 3, 2, 0, 1, 3, 2};
+    uint8_t pixels[16][32] = {{0}};
+    for (int row = 0; row < 8; row++) memset(pixels[row], 255, 16);
+    assert_true(stbi_write_jpg("photo.jpg", 32, 16, 1, pixels, 100));
+    file_contents plain = read_scratch(*state, "photo.jpg");
+    const char exif[] = "\xFF\xD8\xFF\xE1\0\36Exif\0\0MM\0*\0\0\0\10\0\1\1\22\0\3\0\0\0\1\0?\0";
+    uint8_t *file = stet_alloc(*state, plain.size + sizeof exif);
+    memcpy(file, exif, sizeof exif);
+    memcpy(file + sizeof exif, plain.bytes + 2, plain.size - 2);
+    for (int code = 1; code <= 8; code++) {
+        file[sizeof exif - 3] = (uint8_t)code;
+        write_scratch("photo.jpg", file, plain.size - 2 + sizeof exif);
+        stet_tensor *x = stet_data_load_samples(*state, "photo.jpg", defaults).x;
+        assert_ok(*state);
+        int64_t width = code <= 4 ? 32 : 16, count = stet_count(x);
+        assert_int_equal(x->shape.dims[2], width);
+        const int64_t places[4] = {0, 3 * width - 1, count - 3 * width, count - 1};
+        for (int corner = 0; corner < 4; corner++)
+            assert_near(stet_at(x, places[corner]), corner == corners[code - 1], 0.05);
+    }
+}
+
 static void train_and_test_folders_are_splits(void **state) {
     write_plain_image("split/train/2/1.png", 4, 4, 1, (uint8_t[]){1});
     write_plain_image("split/train/10/1.png", 4, 4, 1, (uint8_t[]){2});
@@ -142,6 +167,7 @@ int main(void) {
         CONTEXT_TEST(a_folder_is_read_as_people_keep_it),
         CONTEXT_TEST(the_size_follows_the_network_or_the_images),
         CONTEXT_TEST(pixels_keep_their_places),
+        CONTEXT_TEST(a_photo_is_turned_upright),
         CONTEXT_TEST(train_and_test_folders_are_splits),
         CONTEXT_TEST(bad_images_and_bombs_are_refused_by_name),
     };

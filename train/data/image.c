@@ -67,16 +67,49 @@ static bool png_is_sound(FILE *file, const stet_image *image) {
     return status == Z_STREAM_END;
 }
 
+static uint32_t exif_number(const uint8_t *tiff, int64_t at, int size) {
+    uint32_t value = 0;
+    for (int i = 0; i < size; i++) value = value << 8 | tiff[at + (tiff[0] == 'M' ? i : size - 1 - i)];
+    return value;
+}
+
+// Cameras store pixels as the sensor lay, and note the turn in a JPEG's Exif segment: "Exif", two zeros, and
+// a TIFF header, which points to a count and then entries of 12 bytes. stb_image ignores it.
+static int jpeg_orientation(FILE *file) {
+    enum { EXIF_MARKER = 0xE1, FIRST_MARKER = 0xE0, ORIENTATION_TAG = 0x112, ENTRY_BYTES = 12 };
+    uint8_t head[10], tiff[BLOCK_BYTES];
+    for (int64_t at = 2; fseeko(file, at, SEEK_SET) == 0 && fread(head, sizeof head, 1, file) == 1 &&
+                         head[0] == 0xFF && head[1] >= FIRST_MARKER;
+         at += 2 + (head[2] << 8 | head[3])) {
+        if (head[1] != EXIF_MARKER || memcmp(head + 4, "Exif", 4) != 0) continue;
+        int64_t size = (int64_t)fread(tiff, 1, sizeof tiff, file),
+                entry = size >= 8 ? exif_number(tiff, 4, 4) + (int64_t)2 : 2;
+        uint32_t left = entry <= size ? exif_number(tiff, entry - 2, 2) : 0;
+        for (; left && entry + ENTRY_BYTES <= size; left--, entry += ENTRY_BYTES) {
+            uint32_t code = exif_number(tiff, entry + 8, 2);
+            if (exif_number(tiff, entry, 2) == ORIENTATION_TAG && code >= 1 && code <= 8)
+                return (int)code - 1;
+        }
+        break;
+    }
+    return 0;
+}
+
+static bool is_transposed(const stet_image *image) { return image->orientation >= 4; }
+
 static bool inspect_file(FILE *file, int64_t bytes, stet_image *image) {
     char signature[4] = "";
     (void)!fread(signature, 1, sizeof signature, file);
     bool png = memcmp(signature, "\x89PNG", 4) == 0;
     if (!png && memcmp(signature, "\xFF\xD8", 2) != 0)
         return refuse(image, "it is neither PNG nor JPEG. Convert it, or take it out");
-    int channels;
-    if (fseek(file, 0, SEEK_SET) != 0 || !stbi_info_from_file(file, &image->width, &image->height, &channels))
+    int height, width, channels;
+    if (fseek(file, 0, SEEK_SET) != 0 || !stbi_info_from_file(file, &width, &height, &channels))
         return refuse(image, "its header is damaged, or gives a size or a kind that cannot be read");
     image->colour = channels >= 3;
+    image->orientation = png ? 0 : jpeg_orientation(file);
+    image->height = is_transposed(image) ? width : height;
+    image->width = is_transposed(image) ? height : width;
     int64_t pixels = (int64_t)image->width * image->height;
     if (pixels > MOST_PIXELS) return refuse(image, "it passes the limit of 2^27 pixels");
     if (pixels < 1 || pixels / (png ? PNG_PIXELS_PER_BYTE : JPEG_PIXELS_PER_BYTE) > bytes)
@@ -106,29 +139,34 @@ static void lay_over_white(uint8_t *pixels, int64_t count, int64_t channels) {
     }
 }
 
-static bool stretch(const stet_image *image, const uint8_t *from, stet_image_layout layout, uint8_t *to) {
-    int64_t channels = layout.planes * layout.channels, count = layout.height * layout.width;
-    uint8_t *resized = layout.planes > 1 ? malloc((size_t)(count * channels)) : to;
-    bool done = resized;
-    if (done && image->height == layout.height && image->width == layout.width)
-        memcpy(resized, from, (size_t)(count * channels));
-    else if (done)
-        done = stbir_resize_uint8(from, image->width, image->height, 0, resized, (int)layout.width,
-                                  (int)layout.height, 0, (int)channels);
-    if (resized == to) return done;
-    for (int64_t i = 0; done && i < count * channels; i++)
-        to[i % channels * count + i / channels] = resized[i];
-    free(resized);
-    return done;
+// From pixels as the file orders them to upright ones in the layout.
+static void arrange(const stet_image *image, const uint8_t *from, stet_image_layout layout, uint8_t *to) {
+    static const bool bottom_up[8] = {0, 0, 1, 1, 0, 0, 1, 1}, right_to_left[8] = {0, 1, 1, 0, 0, 1, 1, 0};
+    int64_t channels = layout.planes * layout.channels;
+    int64_t down = (is_transposed(image) ? 1 : layout.width) * channels;
+    int64_t right = (is_transposed(image) ? layout.height : 1) * channels;
+    if (bottom_up[image->orientation]) from += (layout.height - 1) * down, down = -down;
+    if (right_to_left[image->orientation]) from += (layout.width - 1) * right, right = -right;
+    for (int64_t plane = 0; plane < layout.planes; plane++)
+        for (int64_t row = 0; row < layout.height; row++)
+            for (int64_t column = 0; column < layout.width; column++)
+                for (int64_t c = 0; c < layout.channels; c++)
+                    *to++ = from[row * down + column * right + plane + c];
 }
 
 bool stet_image_decode(stet_image *image, stet_image_layout layout, uint8_t *pixels) {
     int channels = (int)(layout.planes * layout.channels), height, width, stored;
     uint8_t *decoded = stbi_load(image->path, &width, &height, &stored, channels + 1);
     if (!decoded) return refuse(image, "it is damaged or truncated, or memory is short");
-    image->height = height, image->width = width;
     lay_over_white(decoded, (int64_t)height * width, channels);
-    bool done = stretch(image, decoded, layout, pixels) || refuse(image, "out of memory");
+    int rows = (int)(is_transposed(image) ? layout.width : layout.height);
+    int columns = (int)(is_transposed(image) ? layout.height : layout.width);
+    bool fits = rows == height && columns == width;
+    uint8_t *resized = fits ? NULL : malloc((size_t)rows * (size_t)columns * (size_t)channels);
+    bool done = fits || (resized &&
+                         stbir_resize_uint8(decoded, width, height, 0, resized, columns, rows, 0, channels));
+    if (done) arrange(image, fits ? decoded : resized, layout, pixels);
+    free(resized);
     stbi_image_free(decoded);
-    return done;
+    return done || refuse(image, "out of memory");
 }
