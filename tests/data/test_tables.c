@@ -104,7 +104,7 @@ static void faults_are_named_by_row_and_column(void **state) {
         {"a,b,y\n1,2,u\n3,4,\"v\n5,6,u\n", "row 3 has a quote that is never closed"},
         {"a,b,y\n1,2,u\n3,4,v\"\n", "row 3 has a stray quote"},
         {"a,b,y\n1,2,u\n3,1e39,v\n", "'1e39' passes the limit"},
-        {"a,b,y\n1,2,u\n3,4,v\n4,6,Total\n", "row 4, column 3 (y): 'Total' looks like a row of totals"},
+        {"a,b,y\n1,2,u\n3,4,v\n4,6,Total\n", "row 4 looks like a row of totals"},
         {"a,b,y\n1,2,u\n3,4,U\n", "'U' and 'u' differ only in case"},
         {"a,a,y\n1,2,u\n3,4,v\n", "names two columns 'a'"},
         {"label,a,b\n1,2,3\n0,4,5\n", "the label could be column 1 (label) or the last one (b)"},

@@ -11,7 +11,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     stet_clear_error(cx);
     const stet_tensor *mapped = stet_npy_open(cx, "x.npy", 0);
     require(mapped || !read, "what can be read can be mapped");
-    for (int64_t i = 0; i < stet_count(mapped); i++) {
+    for (int64_t i = 0; mapped && i < stet_count(mapped); i++) {
         float value;
         if (mapped->data)
             value = stet_at(mapped, i);

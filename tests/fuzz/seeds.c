@@ -24,7 +24,8 @@ static void write_npy_seeds(stet_arena *arena) {
         int length = snprintf(file + 10, 128, "{'descr': '%s', 'fortran_order': %s, 'shape': (2, 3), }\n",
                               type, i % 2 ? "True" : "False");
         memcpy(file, (uint8_t[]){0x93, 'N', 'U', 'M', 'P', 'Y', 1, 0, (uint8_t)length}, 9);
-        write_input(stet_arena_print(arena, "npy/%d", i), file, (size_t)(10 + length + 6 * (type[2] - '0')));
+        write_input(stet_arena_print(arena, "npy/%d", i), file,
+                    (size_t)length + 10 + 6 * (size_t)(type[2] - '0'));
     }
 }
 

@@ -104,13 +104,20 @@ static stet_random random_at(const stet_batches *batches, int64_t place) {
     return (stet_random){stet_random_bits(&random)};
 }
 
-static void mirror_row(const float *restrict from, float *restrict to, int64_t width, int64_t channels) {
+static inline void mirror_pixels(const float *restrict from, float *restrict to, int64_t width,
+                                 int64_t channels) {
+    for (int64_t i = 0; i < width; i++)
+        for (int64_t c = 0; c < channels; c++) to[i * channels + c] = from[(width - 1 - i) * channels + c];
+}
+
+// With the channels constant, the compiler makes a loop for grey and one for colour.
+static void mirror_row(const float *from, float *to, int64_t width, int64_t channels) {
     if (channels == 1)
-        for (int64_t i = 0; i < width; i++) to[i] = from[width - 1 - i];
+        mirror_pixels(from, to, width, 1);
+    else if (channels == 3)
+        mirror_pixels(from, to, width, 3);
     else
-        for (int64_t i = 0; i < width; i++)
-            for (int64_t c = 0; c < channels; c++)
-                to[i * channels + c] = from[(width - 1 - i) * channels + c];
+        mirror_pixels(from, to, width, channels);
 }
 
 // to[row][column] = from[row - down][column - right], mirrored first if the coin says so; zero outside.

@@ -80,7 +80,7 @@ static stet_data finish_arrays(stet_loader *loader, stet_data data, const char *
     if (!stet_data_check(data, y_source)) return (stet_data){0};
     check_finite(data, x_source, y_source);
     stet_labels *labels = &loader->options.labels;
-    bool single = stet_sample_size(data.y) == 1;
+    bool single = data.y && stet_sample_size(data.y) == 1;
     if (data.y && !single && data.x->dtype == STET_U8 && stet_shape_equal(data.x->shape, data.y->shape))
         stet_as_pixels(data.y); // the targets are images too
     if (*labels == STET_LABELS_NONE && single && !stet_dtype_is_float(data.y->dtype)) data.y = NULL;

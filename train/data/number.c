@@ -100,9 +100,12 @@ bool stet_parse_value(const char *text, char mark, double *value) {
     return *value != 0 || stet_compare_names(text, "false") == 0;
 }
 
+bool stet_is_number(const char *text) {
+    return stet_parse_number(text, '.', &(double){0}) || stet_parse_number(text, ',', &(double){0});
+}
+
 bool stet_is_value(const char *text) {
-    double value;
-    return stet_parse_value(text, '.', &value) || stet_parse_number(text, ',', &value);
+    return stet_is_number(text) || stet_parse_value(text, '.', &(double){0});
 }
 
 bool stet_is_missing(const char *text) {

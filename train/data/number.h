@@ -9,7 +9,8 @@
 bool stet_parse_number(const char *text, char mark, double *value);
 // The same, but "true" is 1 and "false" is 0.
 bool stet_parse_value(const char *text, char mark, double *value);
-// Whether the text is such a value under either mark.
+// Whether the text is a number, or a value, under either mark.
+bool stet_is_number(const char *text);
 bool stet_is_value(const char *text);
 // Whether the text is empty, or a usual way to say so, such as "NA" or "?".
 bool stet_is_missing(const char *text);

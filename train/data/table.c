@@ -1,5 +1,4 @@
-// A CSV file's cells become samples and labels, in two passes: one counts rows and finds the decimal mark,
-// and the other reads them.
+// A CSV file's cells become samples and labels. A survey of the first rows finds how to read them.
 #include <inttypes.h>
 #include <math.h>
 #include <stdarg.h>
@@ -14,6 +13,7 @@
 
 // Training takes differences of values, which must stay within float32.
 #define LARGEST_VALUE 1e37
+enum { SURVEYED_ROWS = 1000 };
 
 typedef struct {
     stet_loader *loader;
@@ -23,7 +23,9 @@ typedef struct {
     char mark;       // decimal; 0 while unknown
     char doubt[200]; // about the first number that the mark would change
     bool doubtful_comma;
-    int64_t rows, numeric_labels, rows_read;
+    int64_t surveyed, numeric_labels; // among those
+    int64_t rows;
+    int64_t total_row; // its number, if the latest row is the first to have a label such as "Total"
     stet_data data;
     stet_spellings spellings;
 } table;
@@ -56,6 +58,22 @@ static bool is_data(const table *in, const stet_row *row) {
     return row->number >= in->layout.first_row && !(repeats && !stet_is_value(row->cells[row->count - 1]));
 }
 
+static bool check_row(const table *in, const stet_row *row) {
+    const stet_columns *columns = &in->columns;
+    if (row->count > in->layout.width)
+        return STET_REFUSE(&in->csv, "row %" PRId64 " has %d cells, but the table has %d columns%s",
+                           row->number, row->count, in->layout.width,
+                           in->csv.separator == ',' ? ". A comma within a cell needs quotes around the cell"
+                                                    : "");
+    for (int i = 0; i < row->count; i++)
+        if (in->layout.blank[i] && *row->cells[i])
+            return refuse_cell(in, row, i, "'%.40s' stands in a column that is empty above", row->cells[i]);
+    for (int i = 0; i < columns->input_count; i++)
+        if (!*stet_cell(row, columns->inputs[i])) return refuse_missing(in, row, columns->inputs[i]);
+    return columns->label < 0 || !stet_is_missing(stet_cell(row, columns->label)) ||
+           refuse_missing(in, row, columns->label);
+}
+
 // "1,5" and "0.125" show the mark. "1,500" could be either of two numbers.
 static void look_for_mark(table *in, const stet_row *row, int column) {
     const char *cell = stet_cell(row, column);
@@ -69,39 +87,31 @@ static void look_for_mark(table *in, const stet_row *row, int column) {
                    row->number, column + 1, in->doubtful_comma ? ',' : '.', cell);
 }
 
+// It goes past the first rows only while a later one may yet show the decimal mark.
 static bool survey_row(const stet_row *row, void *user) {
     table *in = user;
     const stet_columns *columns = &in->columns;
     if (!is_data(in, row)) return true;
-    if (row->count > in->layout.width)
-        return STET_REFUSE(&in->csv, "row %" PRId64 " has %d cells, but the table has %d columns%s",
-                           row->number, row->count, in->layout.width,
-                           in->csv.separator == ',' ? ". A comma within a cell needs quotes around the cell"
-                                                    : "");
-    for (int i = 0; i < row->count; i++)
-        if (in->layout.blank[i] && *row->cells[i])
-            return refuse_cell(in, row, i, "'%.40s' stands in a column that is empty above", row->cells[i]);
-    for (int i = 0; i < columns->input_count; i++) {
-        const char *cell = stet_cell(row, columns->inputs[i]);
-        if (!*cell) return refuse_missing(in, row, columns->inputs[i]);
-        look_for_mark(in, row, columns->inputs[i]);
-    }
+    if (!check_row(in, row)) return false;
+    for (int i = 0; i < columns->input_count; i++) look_for_mark(in, row, columns->inputs[i]);
     if (columns->label >= 0) {
-        const char *cell = stet_cell(row, columns->label);
-        if (stet_is_missing(cell)) return refuse_missing(in, row, columns->label);
         look_for_mark(in, row, columns->label);
-        double value;
-        in->numeric_labels += stet_parse_number(cell, '.', &value) || stet_parse_number(cell, ',', &value);
+        in->numeric_labels += stet_is_number(stet_cell(row, columns->label));
     }
-    in->rows++;
-    return true;
+    return ++in->surveyed < SURVEYED_ROWS || !in->mark;
+}
+
+// Whether no number in the text can have either mark.
+static bool has_no_mark(const stet_csv *csv) {
+    return !strchr(csv->text, '.') && !strchr(csv->text, csv->separator == ',' ? '"' : ',');
 }
 
 static bool survey(table *in) {
     in->mark = in->loader->options.decimal_mark;
+    if (!in->mark && has_no_mark(&in->csv)) in->mark = '.';
     stet_csv_visit(&in->csv, false, survey_row, in);
     if (stet_failed(in->csv.context)) return false;
-    if (!in->rows) return STET_REFUSE(&in->csv, "it has no rows of data");
+    if (!in->surveyed) return STET_REFUSE(&in->csv, "it has no rows of data");
     bool point_is_usual = in->csv.separator == ',' || in->csv.separator == ' ';
     if (!in->mark && *in->doubt && (in->doubtful_comma || !point_is_usual))
         return STET_REFUSE(
@@ -128,7 +138,7 @@ static bool read_number(const table *in, const stet_row *row, int column, float 
                                : " with a decimal comma, as the others are";
     else if (column == in->columns.label)
         hint = ". If the labels are classes, give --loss cross-entropy";
-    else if (!in->rows_read && !strpbrk(cell, "0123456789"))
+    else if (!in->rows && !strpbrk(cell, "0123456789"))
         hint = ". Give --label if this column holds the classes, or --ignore to leave it out";
     return refuse_cell(in, row, column, "'%.40s' is not a number%s", cell, hint);
 }
@@ -149,22 +159,22 @@ static bool read_class(table *in, const stet_row *row, int32_t *to) {
     double value;
     bool whole = stet_parse_number(cell, in->mark, &value) && is_whole(value);
     *to = whole ? whole_class(in, value) : stet_spelling_number(&in->spellings, cell);
-    if (in->rows_read == in->rows - 1 && (size_t)*to == known && stet_is_one_of(cell, summaries))
-        return refuse_cell(in, row, in->columns.label, "'%s' looks like a row of totals. Remove it", cell);
+    in->total_row = (size_t)*to == known && stet_is_one_of(cell, summaries) ? row->number : 0;
     return *to >= 0;
 }
 
 static bool read_row(const stet_row *row, void *user) {
     table *in = user;
     if (!is_data(in, row)) return true;
-    float *x = (float *)in->data.x->data + in->rows_read * in->columns.input_count;
+    if (!check_row(in, row)) return false;
+    float *x = (float *)in->data.x->data + in->rows * in->columns.input_count;
     for (int i = 0; i < in->columns.input_count; i++)
         if (!read_number(in, row, in->columns.inputs[i], &x[i])) return false;
     const stet_tensor *y = in->data.y;
-    bool read = !y || (y->dtype == STET_I32
-                           ? read_class(in, row, (int32_t *)y->data + in->rows_read)
-                           : read_number(in, row, in->columns.label, (float *)y->data + in->rows_read));
-    in->rows_read++;
+    bool read =
+        !y || (y->dtype == STET_I32 ? read_class(in, row, (int32_t *)y->data + in->rows)
+                                    : read_number(in, row, in->columns.label, (float *)y->data + in->rows));
+    in->rows++;
     return read;
 }
 
@@ -203,19 +213,32 @@ static void decide_numeric_labels(table *in) {
     stet_tensor_free(y);
 }
 
-static void read_rows(table *in) {
+// A row ends a line, and takes two bytes or more for each input. Memory for rows that never come is not
+// touched.
+static int64_t most_rows(const table *in) {
+    int64_t lines = 1;
+    for (const char *at = in->csv.text; (at = strpbrk(at, "\r\n")); at += strspn(at, "\r\n")) lines++;
+    return stet_min(lines, (int64_t)in->csv.size / 2 / in->columns.input_count + 1);
+}
+
+static bool read_rows(table *in) {
     stet_context *cx = in->csv.context;
     stet_labels *labels = &in->loader->options.labels;
+    int64_t room = most_rows(in);
     if (in->columns.label >= 0) {
-        if (*labels == STET_LABELS_AS_FOUND && 2 * in->numeric_labels <= in->rows)
+        if (*labels == STET_LABELS_AS_FOUND && 2 * in->numeric_labels <= in->surveyed)
             *labels = STET_LABELS_CLASSES;
-        in->data.y =
-            stet_zeros(cx, STET_SHAPE(in->rows), *labels == STET_LABELS_CLASSES ? STET_I32 : STET_F32);
+        in->data.y = stet_zeros(cx, STET_SHAPE(room), *labels == STET_LABELS_CLASSES ? STET_I32 : STET_F32);
     }
-    in->data.x = stet_zeros(cx, STET_SHAPE(in->rows, in->columns.input_count), STET_F32);
-    if (!stet_failed(cx)) stet_csv_visit(&in->csv, false, read_row, in);
-    if (!stet_failed(cx) && in->data.y && *labels == STET_LABELS_AS_FOUND) decide_numeric_labels(in);
-    if (in->spellings.numbers) stet_settle_spellings(&in->spellings, in->data.y);
+    in->data.x = stet_zeros(cx, STET_SHAPE(room, in->columns.input_count), STET_F32);
+    stet_csv_visit(&in->csv, false, read_row, in);
+    if (stet_failed(cx)) return false;
+    if (in->total_row)
+        return STET_REFUSE(&in->csv, "row %" PRId64 " looks like a row of totals. Remove it", in->total_row);
+    in->data.x->shape.dims[0] = in->rows;
+    if (in->data.y) in->data.y->shape.dims[0] = in->rows;
+    if (in->data.y && *labels == STET_LABELS_AS_FOUND) decide_numeric_labels(in);
+    return true;
 }
 
 stet_data stet_table_read(stet_loader *loader, const char *path) {
@@ -224,6 +247,7 @@ stet_data stet_table_read(stet_loader *loader, const char *path) {
     if (stet_csv_open(&in.csv, &arena, path) && stet_csv_find_layout(&in.csv, &arena, &in.layout) &&
         stet_choose_columns(loader, &in.csv, &in.layout, &arena, &in.columns) && survey(&in))
         read_rows(&in);
+    if (in.spellings.numbers) stet_settle_spellings(&in.spellings, in.data.y);
     stet_arena_free(&arena);
     if (!stet_failed(loader->context)) return in.data;
     stet_tensor_free(in.data.x);
