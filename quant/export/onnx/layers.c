@@ -68,7 +68,7 @@ static void fold(stet_qdq *q, const stet_qdq_step *step) {
     if (!stet_int_layer_copy(&layer, step->layer, q->arena) || !stet_int_layer_prepare(&layer, 1, q->arena))
         return;
     stet_int_call call = {q->arena->context->isa, .samples = 1};
-    for (int i = 0; i < layer.input_count; i++) call.inputs[i] = step->in[i]->constant;
+    for (int i = 0; i < STET_MAX_OPERANDS && step->in[i]; i++) call.inputs[i] = step->in[i]->constant;
     call.output = stet_arena_take(q->arena, (size_t)stet_shape_count(layer.output.shape));
     call.scratch = stet_arena_take(q->arena, layer.scratch_bytes);
     if (stet_qdq_failed(q)) return;
