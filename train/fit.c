@@ -11,7 +11,8 @@
 
 #include "phase.h"
 
-enum { WARMUP_SHARE = 10, CALIBRATION_BATCHES = 32, SETTLING_BATCHES = 64 };
+enum { WARMUP_SHARE = 10, CALIBRATION_BATCHES = 32, SETTLING_BATCHES = 64, FEW_EPOCHS = 30 };
+#define SECONDS_BETWEEN_SAVES 0.5
 
 static float take_step(stet_model *model, stet_optimizer *optimizer, stet_data batch, stet_loss loss,
                        float smoothing, float rate) {
@@ -150,7 +151,11 @@ static void end_epoch(stet_phase *phase) {
     bool stopped = recipe->after_epoch && !recipe->after_epoch(stet_phase_epoch(phase, number), recipe->user);
     phase->finished = last || stopped;
     if (phase->finished && row->best == 0) copy_leaves(phase, false);
-    stet_phase_save(phase);
+    // Hundreds of tiny epochs would spend their time waiting for the disk.
+    if (phase->finished || number <= FEW_EPOCHS || stet_seconds() - phase->saved > SECONDS_BETWEEN_SAVES) {
+        stet_phase_save(phase);
+        phase->saved = stet_seconds();
+    }
 }
 
 static void interrupt(stet_phase *phase) {

@@ -24,6 +24,7 @@ typedef struct {
 
     int64_t step; // how many are done
     bool finished;
+    double saved;           // the time of the last checkpoint
     stet_epoch_row *epochs; // in the row of an epoch under way, the loss is a sum over `samples`
     int64_t samples;
     void **best; // each leaf's data after the best epoch; NULL without validation

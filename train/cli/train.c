@@ -5,9 +5,7 @@
 
 #include <zlib.h>
 
-#include "training.h"
-
-#define FINE_TUNING_SHARE 0.05F // of the default rate, for a network that is trained already
+#include "train_defaults.h"
 
 // The one way in which a signal's handler can reach the loop.
 static volatile sig_atomic_t stop_asked; // NOLINT(cppcoreguidelines-avoid-non-const-global-variables)
@@ -54,6 +52,8 @@ static void introduce(const training *run) {
         (void)fprintf(stderr, "%" PRId64 " to validate on, ", stet_data_count(data->validation));
     (void)fprintf(stderr, "%" PRId64 " %s\n", stet_data_count(data->test),
                   data->held_out ? "held out" : "to test on");
+    (void)fprintf(stderr, "epochs: %" PRId64 " in float and %" PRId64 " with QAT; weight decay %.3g\n",
+                  run->given.epochs, run->given.qat_epochs, run->given.weight_decay);
 }
 
 static void put_score(training *run, stet_score score, json_t *result) {
@@ -88,19 +88,6 @@ static void train_phase(training *run, const char *phase, int64_t epochs, double
     put_score(run, kept ? kept->test : stet_evaluate(run->model, recipe.test, recipe.loss), result);
     if (kept && stet_data_count(recipe.validation))
         put_count(result, stet_arena_print(&run->arena, "%s_best_epoch", phase), kept->epoch);
-}
-
-static double float_rate(const training *run) {
-    if (run->given.rate > 0) return run->given.rate;
-    return run->pretrained ? STET_DEFAULT_RATE * FINE_TUNING_SHARE : STET_DEFAULT_RATE;
-}
-
-// QAT takes a share of the float rate, unless it has to do float training's work too.
-static double qat_rate(const training *run) {
-    const arguments *given = &run->given;
-    if (given->qat_rate > 0) return given->qat_rate;
-    if (!given->epochs && (given->rate > 0 || !run->pretrained)) return float_rate(run);
-    return (float)(given->rate > 0 ? given->rate : STET_DEFAULT_RATE) * stet_qat_rate_share(run->model);
 }
 
 static void train(training *run, json_t *result) {

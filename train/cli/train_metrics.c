@@ -3,7 +3,8 @@
 
 #include "training.h"
 
-enum { LINES_FOR_SHORT_EPOCHS = 10 };
+enum { FEW_EPOCHS = 30, LINES_FOR_MANY = 10 };
+#define SHORT_EPOCH_SECONDS 0.1
 #define SECONDS_BETWEEN_WRITES 1
 
 static void print_score(const char *name, stet_score score) {
@@ -12,8 +13,9 @@ static void print_score(const char *name, stet_score score) {
 }
 
 static void print_epoch(const training *run, stet_epoch epoch) {
-    int64_t every = run->short_epochs ? stet_groups_of(run->epochs, LINES_FOR_SHORT_EPOCHS) : 1;
-    if (epoch.epoch % every != 0 && epoch.epoch != run->epochs) return;
+    bool floods = run->epochs > FEW_EPOCHS && epoch.seconds < SHORT_EPOCH_SECONDS;
+    int64_t every = floods ? stet_groups_of(run->epochs, LINES_FOR_MANY) : 1;
+    if (epoch.epoch > 1 && epoch.epoch % every != 0 && epoch.epoch != run->epochs) return;
     (void)fprintf(stderr, "%-5s epoch %d  loss %#.4g", run->phase, epoch.epoch, epoch.loss);
     print_score("validation", epoch.validation);
     print_score("test", epoch.test);

@@ -1,15 +1,11 @@
-// Before `stet train` takes a step: the network, the data, and the defaults that depend on them.
+// Before `stet train` takes a step: the network and the data, and whether they fit each other.
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
-#include "training.h"
-
-enum { FLOAT_EPOCHS = 4, FLOAT_STEPS = 600, QAT_EPOCHS = 1, QAT_STEPS = 150, PROBE_SAMPLES = 256 };
+#include "train_defaults.h"
 
 static bool is_autoencoder(const arguments *given) { return strcmp(given->subject, "autoencoder") == 0; }
-
-static bool is_table(stet_data data) { return data.description && data.description->column_names; }
 
 static stet_data_options data_options(const training *run) {
     const arguments *given = &run->given;
@@ -33,48 +29,6 @@ static stet_data_options data_options(const training *run) {
         options.flexible = true;
     }
     return options;
-}
-
-static stet_batching batching_for(const training *run, stet_loss loss, int64_t size) {
-    return (stet_batching){(int)size, stet_model_input_shape(run->model), stet_model_output_shape(run->model),
-                           loss, true};
-}
-
-// The score of the best answer that ignores the input: each class's share, or each target's mean.
-static stet_score guessing_score(const stet_tensor *y, stet_loss loss) {
-    int64_t count = stet_count(y), samples = y->shape.dims[0], width = count / samples;
-    const float *values = y->data;
-    stet_score score = {0, loss == STET_MSE ? NAN : 0};
-    for (int64_t column = 0; column < width; column++) {
-        double mean = 0;
-        for (int64_t i = column; i < count; i += width) mean += values[i] / (double)samples;
-        for (int64_t i = column; i < count; i += width) {
-            double share = 0;
-            for (int64_t j = column; loss != STET_MSE && j < count; j += width)
-                share += (values[j] == values[i]) / (double)samples;
-            score.loss += (loss == STET_MSE ? pow(values[i] - mean, 2) : -log(share)) / (double)count;
-            if (share > score.accuracy) score.accuracy = share;
-        }
-    }
-    return score;
-}
-
-// Below 1 if the network does clearly better than guessing, on some of the training samples. Accuracy counts
-// as well as loss, because a final softmax or a few confident mistakes can keep a good network's loss high.
-static double ignorance(const training *run, stet_dataset data) {
-    const double loss_share = 0.8, error_share = 0.3;
-    stet_batches *batches = stet_batches_of(data.train, batching_for(run, data.loss, PROBE_SAMPLES));
-    double result = INFINITY;
-    if (stet_batches_next(batches)) {
-        stet_score score = stet_evaluate(run->model, (stet_data){batches->x, batches->y}, data.loss),
-                   guess = guessing_score(batches->y, data.loss);
-        result = fmin(result, score.loss / guess.loss / loss_share);
-        if (stet_shape_last(stet_model_output_shape(run->model)) >
-            2) // random weights can separate two classes
-            result = fmin(result, (1 - score.accuracy) / (1 - guess.accuracy) / error_share);
-    }
-    stet_batches_free(batches);
-    return result;
 }
 
 // A file does not say whether its network is trained, or whether on standardised columns, so this tries it.
@@ -148,34 +102,9 @@ static void start_from_checkpoint(training *run) {
     run->pretrained = true;
 }
 
-// A few epochs of a small table are too few steps to learn anything.
-static void choose_epochs(training *run, int64_t steps_in_one) {
-    arguments *given = &run->given;
-    if (given->epochs == UNSET) {
-        given->epochs =
-            run->pretrained ? 0 : stet_max(FLOAT_EPOCHS, stet_groups_of(FLOAT_STEPS, steps_in_one));
-        run->short_epochs = true;
-    }
-    if (given->qat_epochs == UNSET)
-        given->qat_epochs = stet_max(QAT_EPOCHS, stet_groups_of(QAT_STEPS, steps_in_one));
-}
-
-// A small table is soon learned by heart, so its weights decay the more, the fewer its rows. A step shrinks
-// them by rate * decay, which must stay small at a higher rate too.
-static double default_decay(const training *run) {
-    const double usual = 0.01, most = 6, rows_for_one = 2000;
-    stet_data data = run->data.train;
-    if (run->pretrained || !data.y || !is_table(data)) return usual;
-    double decay = fmin(most, rows_for_one / (double)stet_data_count(data));
-    return fmax(usual, decay * STET_DEFAULT_RATE /
-                           fmax(STET_DEFAULT_RATE, fmax(run->given.rate, run->given.qat_rate)));
-}
-
 void set_up(training *run) {
     arguments *given = &run->given;
     load(run);
-    if (given->weight_decay == UNSET) given->weight_decay = default_decay(run);
-    if (given->from) start_from_checkpoint(run);
     if (stet_failed(run->context)) return;
     const stet_dataset *data = &run->data;
     given->loss = data->loss;
@@ -183,11 +112,14 @@ void set_up(training *run) {
     stet_batches_free(stet_batches_of(data->test, batching));
     batching.augmentation = augmentation_option(given);
     stet_batches *batches = stet_batches_of(data->train, batching);
-    if (batches) choose_epochs(run, batches->count);
+    int64_t steps_in_an_epoch = batches ? batches->count : 1;
     stet_batches_free(batches);
     if (given->label_smoothing > 0 && data->loss == STET_MSE)
         stet_fail(run->context, "--label-smoothing is for classes, but the loss is mse");
-    if (stet_qat_check(run->model, qat_options(given)))
-        run->rows =
-            stet_arena_alloc(&run->arena, (size_t)(given->epochs + given->qat_epochs) * sizeof *run->rows);
+    if (!stet_qat_check(run->model, qat_options(given))) return;
+    if (given->weight_decay == UNSET) given->weight_decay = choose_decay(run);
+    if (given->from) start_from_checkpoint(run);
+    choose_epochs(run, steps_in_an_epoch);
+    run->rows =
+        stet_arena_alloc(&run->arena, (size_t)(given->epochs + given->qat_epochs) * sizeof *run->rows);
 }

@@ -16,8 +16,7 @@ typedef struct {
     arguments given; // after set_up, with the loss, the epochs and the decay filled in
     stet_dataset data;
     stet_model *model;
-    bool pretrained;   // the network knew the task before this run
-    bool short_epochs; // their number was chosen to make up enough steps
+    bool pretrained; // the network knew the task before this run
     run_folder folder;
     stet_checkpoint *checkpoint;
     stet_report *report;
