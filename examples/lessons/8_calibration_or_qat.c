@@ -1,7 +1,7 @@
 // Lesson 8: what QAT buys over calibration, at 8, 4 and 2 bits. See docs/lessons/8_calibration_or_qat.md.
 #include "lesson.h"
 
-enum { ARMS = 3, SAMPLES = 2048, WIDTHS = 3 };
+enum { ARMS = 3, SAMPLES = 2048, WIDTHS = 3, NETWORKS = 5 };
 typedef enum { MIN_MAX, LEAST_ERROR, QAT, METHODS } method;
 
 // Points on three interleaved spirals. The label is the spiral's number.
@@ -40,7 +40,7 @@ static double quantize(stet_model *model, stet_dataset data, int bits, method wa
     if (way == LEAST_ERROR) options.calibration = STET_CALIBRATION_LEAST_ERROR;
     stet_qat_prepare(model, options);
     if (way == QAT)
-        stet_fit(model, data.train, (stet_recipe){.epochs = 40, .rate = 0.01F * stet_qat_rate_share(model)});
+        stet_fit(model, data.train, (stet_recipe){.epochs = 20, .rate = 0.01F * stet_qat_rate_share(model)});
     else
         stet_calibrate(model, data.train, 0);
     return 100 * stet_int_evaluate(stet_qat_convert(model), data.test, STET_CROSS_ENTROPY).accuracy;
@@ -67,21 +67,23 @@ int main(void) {
     stet_context *cx = open_lesson();
     stet_dataset data = {spirals(cx)};
     data.test = spirals(cx);
-    stet_model *trained = new_network(cx);
-    stet_fit(trained, data.train, (stet_recipe){.epochs = 40, .rate = 0.01F});
-    double in_floats = 100 * stet_evaluate(trained, data.test, STET_CROSS_ENTROPY).accuracy;
-
-    double table[WIDTHS][METHODS];
-    printf("float: %.1f%%\nweights  min-max  least error    QAT\n", in_floats);
-    for (int row = 0, bits = 8; row < WIDTHS; row++, bits /= 2) {
-        for (method way = MIN_MAX; way < METHODS; way++)
-            table[row][way] = quantize(copy_of(trained), data, bits, way);
-        printf("%2d bits %7.1f%% %11.1f%% %5.1f%%\n", bits, table[row][MIN_MAX], table[row][LEAST_ERROR],
-               table[row][QAT]);
+    double in_floats = 0, table[WIDTHS][METHODS] = {{0}};
+    for (int i = 0; i < NETWORKS; i++) {
+        stet_model *trained = new_network(cx);
+        stet_fit(trained, data.train, (stet_recipe){.epochs = 40, .rate = 0.01F});
+        in_floats += 100 * stet_evaluate(trained, data.test, STET_CROSS_ENTROPY).accuracy / NETWORKS;
+        for (int row = 0; row < WIDTHS; row++)
+            for (method way = MIN_MAX; way < METHODS; way++)
+                table[row][way] += quantize(copy_of(trained), data, 8 >> row, way) / NETWORKS;
     }
+
+    printf("float: %.1f%%\nweights  min-max  least error    QAT\n", in_floats);
+    for (int row = 0; row < WIDTHS; row++)
+        printf("%2d bits %7.1f%% %11.1f%% %5.1f%%\n", 8 >> row, table[row][MIN_MAX], table[row][LEAST_ERROR],
+               table[row][QAT]);
     claim(cx, table[0][MIN_MAX] > in_floats - 1, "at 8 bits, calibration is within a point of float");
     claim(cx, table[1][QAT] > in_floats - 1.5, "at 4 bits, QAT is within 1.5 points of float");
-    claim(cx, table[2][QAT] > fmax(table[2][MIN_MAX], table[2][LEAST_ERROR]) + 10,
-          "at 2 bits, QAT is more than 10 points ahead of any calibration");
+    claim(cx, table[2][LEAST_ERROR] > table[2][MIN_MAX], "at 2 bits, least error beats min-max");
+    claim(cx, table[2][QAT] > table[2][LEAST_ERROR] + 15, "and QAT beats both by more than 15 points");
     return close_lesson(cx, draw(cx, table[0], in_floats), "8_calibration_or_qat.svg");
 }

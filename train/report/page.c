@@ -17,6 +17,12 @@ const char *stet_page_name(stet_page *page, const char *name) {
     return stet_escaped(&page->arena, or_empty(name), STET_LONGEST_NAME);
 }
 
+const char *stet_page_number(stet_page *page, double value) {
+    stet_text text = {&page->arena};
+    stet_text_print(&text, value >= 1e3 && value < 1e9 ? "%.0f" : "%.4g", value);
+    return or_empty(text.chars);
+}
+
 const char *stet_page_percent(stet_page *page, double fraction) {
     stet_text text = {&page->arena};
     if (fraction > 0 && fraction < 1e-5)

@@ -41,6 +41,8 @@ typedef struct {
 #define STET_PUT(page, ...) stet_text_print(&(page)->html, __VA_ARGS__)
 // Users' text as markup.
 const char *stet_page_name(stet_page *page, const char *name);
+// Four digits or so, without an exponent where that is no longer: "0.01235", "13302" or "1.235e+09".
+const char *stet_page_number(stet_page *page, double value);
 // "0.0123%" or "45.6%".
 const char *stet_page_percent(stet_page *page, double fraction);
 // "812 B", "23.4 kB" or "1.20 MB".

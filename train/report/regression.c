@@ -53,8 +53,9 @@ void stet_put_regression(stet_page *page) {
     plot_outcomes(page);
     stet_page_table(page, "Table of errors", "measure|value");
     STET_PUT(page,
-             "<tr><td>root mean square error<td>%.4g\n<tr><td>mean absolute error<td>%.4g\n"
-             "<tr><td>largest error<td>%.4g\n<tr><td>the targets' standard deviation<td>%.4g\n",
-             page->rms_error, absolute, largest, sqrt(spread));
+             "<tr><td>root mean square error<td>%s\n<tr><td>mean absolute error<td>%s\n"
+             "<tr><td>largest error<td>%s\n<tr><td>the targets' standard deviation<td>%s\n",
+             stet_page_number(page, page->rms_error), stet_page_number(page, absolute),
+             stet_page_number(page, largest), stet_page_number(page, sqrt(spread)));
     stet_page_end_table(page);
 }

@@ -78,7 +78,7 @@ static void put_summary(stet_page *page) {
         if (classifies(page))
             STET_PUT(page, "%.2f%% right</div>\n", 100 * page->accuracy);
         else
-            STET_PUT(page, "RMS error %.4g</div>\n", page->rms_error);
+            STET_PUT(page, "RMS error %s</div>\n", stet_page_number(page, page->rms_error));
     }
     STET_PUT(page, "<div><dt>flash, without code<dd>%s</div>\n<div><dt>RAM<dd>%s</div>\n",
              stet_page_bytes(page, page->footprint.flash_bytes),

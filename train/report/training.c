@@ -70,6 +70,21 @@ static void plot_axes(stet_plots *plots, const curves *all, bool two_panels) {
                      1 + two_panels);
 }
 
+// Losses that fall a long way get a logarithmic axis. On a linear one, the first steps may leave the plot.
+static void scale_losses(stet_plots *plots, const curves *all) {
+    double least = INFINITY;
+    for (int i = 0; i < all->count; i++)
+        least = fmin(least, fmin(all->rows[i][LOSS], all->rows[i][HELD_LOSS]));
+    double later = fmax(greatest(all, LOSS, all->count / 10), greatest(all, HELD_LOSS, 0));
+    later = fmax(later, greatest(all, EPOCH_LOSS, 0));
+    double most = 1.1 * fmax(later, greatest(all, LOSS, 0));
+    stet_plot_script(plots, "set ylabel 'loss'");
+    if (least > 0 && later > 30 * least)
+        stet_plot_script(plots, "set logscale y; set yrange [%g:%g]", fmax(least / 1.5, most / 1e9), most);
+    else
+        stet_plot_script(plots, "set yrange [0:%g]", most > 0 && later > 0 ? fmin(2 * later, most) : 1);
+}
+
 // Continues a plot command.
 static void add_curve(stet_plots *plots, int column, int color, const char *title) {
     stet_plot_script(plots, ", $epochs using %d:%d with linespoints linetype %d title '%s' \\", EPOCH + 1,
@@ -82,11 +97,7 @@ static void plot_curves(stet_page *page, const curves *all) {
     stet_page_plot(page, 300);
     plot_axes(plots, all, has_accuracy);
 
-    // The first steps' losses would squeeze the rest.
-    double later = fmax(greatest(all, LOSS, all->count / 10), greatest(all, HELD_LOSS, 0));
-    later = fmax(later, greatest(all, EPOCH_LOSS, 0));
-    double top = fmin(2 * later, 1.1 * fmax(later, greatest(all, LOSS, 0)));
-    stet_plot_script(plots, "set ylabel 'loss'; set yrange [0:%g]", top > 0 ? top : 1);
+    scale_losses(plots, all);
     stet_plot_script(plots,
                      "plot $steps using 1:2 with lines linecolor '#8fb4dc' linewidth 1 title 'steps' \\");
     if (all->in_epochs) add_curve(plots, EPOCH_LOSS, 1, "epochs");
@@ -94,9 +105,8 @@ static void plot_curves(stet_page *page, const curves *all) {
     stet_plot_script(plots, ";");
     if (!has_accuracy) return;
 
-    stet_plot_script(
-        plots,
-        "set ylabel 'accuracy, %%'; set yrange [0<*:*<100]; set offsets 0, 0, 0.3, 0.3\nplot NaN notitle \\");
+    stet_plot_script(plots, "set ylabel 'accuracy, %%'; unset logscale; set yrange [0<*:*<100]; set offsets "
+                            "0, 0, 0.3, 0.3\nplot NaN notitle \\");
     add_curve(plots, HELD_PERCENT, 2, "held out");
     if (page->outcome_count)
         stet_plot_script(
