@@ -3,38 +3,7 @@
 
 #include "onnx/activations.h"
 #include "onnx/operators.h"
-
-enum { LAYER_NORM_GAMMA = 1, LAYER_NORM_BETA = 2, BIAS = 2 };
-
-// The empty input of x's op that this constant would fill: exporters add a bias, gamma or beta afterwards.
-static int slot_for(const value *x, binary_function function) {
-    const stet_node *node = x->tensor->producer;
-    if (x->is_shared || !node) return 0;
-    if (strcmp(node->op->name, "layer_norm") == 0 && !node->inputs[LAYER_NORM_BETA])
-        return function == BINARY_ADD                                           ? LAYER_NORM_BETA
-               : function == BINARY_MULTIPLY && !node->inputs[LAYER_NORM_GAMMA] ? LAYER_NORM_GAMMA
-                                                                                : 0;
-    bool is_convolution = node->op->role == STET_ROLE_WEIGHTED && node->op != &stet_op_gru;
-    return function == BINARY_ADD && is_convolution && !node->inputs[BIAS] ? BIAS : 0;
-}
-
-// x's op once more, with the constant as its own parameter, or NULL if that cannot be.
-static value *absorb(importer *im, binary_function function, value *x, value *constant) {
-    int slot = slot_for(x, function), varying = NO_AXIS;
-    int64_t channels = stet_shape_last(x->tensor->shape);
-    if (!slot || count_of(constant) != channels || constant->shape.rank > x->shape.rank ||
-        !stet_onnx_is_finite(constant))
-        return NULL;
-    constant = stet_onnx_with_rank(im, constant, x->shape.rank);
-    for (int axis = 0; axis < x->shape.rank && channels > 1; axis++)
-        if (constant->shape.dims[axis] == channels) varying = axis;
-    if (channels > 1 && (varying == NO_AXIS || varying == x->batch.axis ||
-                         x->shape.dims[varying] != channels || !stet_onnx_is_innermost(im, x, varying)))
-        return NULL;
-    stet_node again = *x->tensor->producer;
-    again.inputs[slot] = stet_onnx_parameter(im, constant, STET_SHAPE(channels));
-    return stet_onnx_in_place_of(im, x, stet_reapply(&again, again.inputs));
-}
+#include "onnx/revise.h"
 
 // An op with one number that is a function of one element, or NULL.
 static value *with_number(importer *im, binary_function function, value *x, double number,
@@ -61,7 +30,8 @@ static value *simplified(importer *im, binary_function function, value *a, value
                : function == BINARY_DIVIDE ? stet_onnx_as_layer_norm(im, a, b)
                                            : NULL;
     value *x = is_constant(a) ? b : a, *constant = is_constant(a) ? a : b;
-    value *y = absorb(im, function, x, constant);
+    bool multiplies = function == BINARY_MULTIPLY;
+    value *y = multiplies || function == BINARY_ADD ? stet_onnx_absorb(im, x, constant, multiplies) : NULL;
     if (y || !stet_onnx_is_number(constant)) return y;
     x = stet_onnx_with_rank(im, x, (int)stet_max(x->shape.rank, constant->shape.rank));
     return with_number(im, function, x, constant->numbers[0], constant == a);

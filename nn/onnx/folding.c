@@ -70,7 +70,7 @@ value *stet_onnx_fold(importer *im, binary_function function, value *a, value *b
 }
 
 value *stet_onnx_fold_product(importer *im, value *x) {
-    stet_onnx_spend_products(im, count_of(x), 16);
+    stet_onnx_spend_products(im, count_of(x), STET_ONNX_COST_OF_READING);
     value *y = stet_onnx_constant(im, (stet_shape){0}, x->kind);
     y->numbers[0] = 1;
     for (int64_t i = 0, count = count_of(x); i < count; i++) y->numbers[0] *= x->numbers[i];

@@ -11,6 +11,16 @@ static tangent gelu_tanh_at(double x) {
     return (tangent){x * (1 + t) / 2, (1 + t) / 2 + x * (1 - t * t) * k * (1 + 3 * c * x * x) / 2};
 }
 
+static tangent softplus_at(double x) {
+    return (tangent){fmax(x, 0) + log1p(exp(-fabs(x))), 1 / (1 + exp(-x))};
+}
+
+static tangent mish_at(double x) {
+    const tangent inner = softplus_at(x);
+    const double t = tanh(inner.y);
+    return (tangent){x * t, t + x * (1 - t * t) * inner.slope};
+}
+
 // Rounding to codes turns small numbers into 0. An infinite slope there would ruin the weights, so it is 0.
 static tangent with_finite_slope(double y, double slope) { return (tangent){y, isfinite(slope) ? slope : 0}; }
 
@@ -34,12 +44,14 @@ static tangent tangent_at(scalar_function f, double x) {
         return gelu_tanh_at(x);
     case FUNCTION_LOG_SUM:
         return f.p * x < 1 ? (tangent){0, f.p} : (tangent){log(f.p * x), 1 / x};
+    case FUNCTION_MISH:
+        return mish_at(x);
     case FUNCTION_POWER:
         return with_finite_slope(pow(x, f.p), f.p * pow(x, f.p - 1));
     case FUNCTION_RECIPROCAL:
         return with_finite_slope(1 / x, -1 / (x * x));
     case FUNCTION_SOFTPLUS:
-        return (tangent){fmax(x, 0) + log1p(exp(-fabs(x))), 1 / (1 + exp(-x))};
+        return softplus_at(x);
     case FUNCTION_SQRT:
         return with_finite_slope(sqrt(x), 0.5 / sqrt(x));
     }
@@ -74,19 +86,13 @@ static void backward(const stet_call *call) {
     }
 
 static const stet_op ops[] = {
-    [FUNCTION_ABS] = TABLE_OP("abs"),
-    [FUNCTION_CEIL] = TABLE_OP("ceil"),
-    [FUNCTION_CLAMP] = TABLE_OP("clamp"),
-    [FUNCTION_ELU] = TABLE_OP("elu"),
-    [FUNCTION_ERF] = TABLE_OP("erf"),
-    [FUNCTION_EXP] = TABLE_OP("exp"),
-    [FUNCTION_FLOOR] = TABLE_OP("floor"),
-    [FUNCTION_GELU_TANH] = TABLE_OP("gelu_tanh"),
-    [FUNCTION_LOG_SUM] = TABLE_OP("log_sum"),
-    [FUNCTION_POWER] = TABLE_OP("power"),
-    [FUNCTION_RECIPROCAL] = TABLE_OP("reciprocal"),
-    [FUNCTION_SOFTPLUS] = TABLE_OP("softplus"),
-    [FUNCTION_SQRT] = TABLE_OP("sqrt"),
+    [FUNCTION_ABS] = TABLE_OP("abs"),           [FUNCTION_CEIL] = TABLE_OP("ceil"),
+    [FUNCTION_CLAMP] = TABLE_OP("clamp"),       [FUNCTION_ELU] = TABLE_OP("elu"),
+    [FUNCTION_ERF] = TABLE_OP("erf"),           [FUNCTION_EXP] = TABLE_OP("exp"),
+    [FUNCTION_FLOOR] = TABLE_OP("floor"),       [FUNCTION_GELU_TANH] = TABLE_OP("gelu_tanh"),
+    [FUNCTION_LOG_SUM] = TABLE_OP("log_sum"),   [FUNCTION_MISH] = TABLE_OP("mish"),
+    [FUNCTION_POWER] = TABLE_OP("power"),       [FUNCTION_RECIPROCAL] = TABLE_OP("reciprocal"),
+    [FUNCTION_SOFTPLUS] = TABLE_OP("softplus"), [FUNCTION_SQRT] = TABLE_OP("sqrt"),
 };
 
 stet_tensor *stet_onnx_apply(scalar_function f, stet_tensor *x) { return STET_APPLY(&ops[f.name], &f, x); }

@@ -15,7 +15,8 @@ typedef enum {
     FUNCTION_FLOOR,
     FUNCTION_GELU_TANH,
     FUNCTION_LOG_SUM, // log(max(p * x, 1)), for the mean of p terms of which one is 1
-    FUNCTION_POWER,   // x^p
+    FUNCTION_MISH,
+    FUNCTION_POWER, // x^p
     FUNCTION_RECIPROCAL,
     FUNCTION_SOFTPLUS,
     FUNCTION_SQRT,

@@ -26,6 +26,7 @@ typedef struct {
 } stet_onnx_budget;
 
 #define STET_ONNX_MOST_FILE_BYTES ((int64_t)INT32_MAX) // with external data
+enum { STET_ONNX_COST_OF_READING = 16 };               // one element, in multiply-adds
 enum { STET_ONNX_MOST_NODES = 1 << 16, STET_ONNX_OLDEST_OPSET = 11, STET_ONNX_NEWEST_OPSET = 27 };
 
 typedef struct {

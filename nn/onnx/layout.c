@@ -1,5 +1,5 @@
 // Views, and moving elements when a view is not enough.
-#include "onnx/value.h"
+#include "onnx/revise.h"
 
 typedef struct factor factor;
 
@@ -228,7 +228,9 @@ value *stet_onnx_with_rank(importer *im, value *v, int rank) {
 static stet_tensor *arrange_as(importer *im, value *v, stet_axes order, stet_shape sizes) {
     layout arranged = stet_onnx_layout_in(im, stet_onnx_sample_shape(im, v), order),
            loops = loops_in_order(im, v, order);
-    v->tensor = with_sample_shape(im, move(im, v->tensor, &loops, sizes), sizes);
+    stet_onnx_spend_products(im, stet_shape_count(sizes), STET_ONNX_COST_OF_READING);
+    stet_tensor *permuted = loops.count > 1 ? stet_onnx_permute_rows(im, v, &loops) : NULL;
+    v->tensor = with_sample_shape(im, permuted ? permuted : move(im, v->tensor, &loops, sizes), sizes);
     v->layout = arranged;
     return v->tensor;
 }

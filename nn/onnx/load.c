@@ -8,6 +8,7 @@ static void read_opset(importer *im, const Onnx__ModelProto *model) {
     for (size_t i = 0; i < model->n_opset_import; i++)
         if (stet_onnx_is_standard_domain(model->opset_import[i]->domain))
             im->opset = model->opset_import[i]->version;
+    if (im->opset == 0) stet_onnx_refuse(im, "it does not use ONNX's standard ops");
     if (im->opset < STET_ONNX_OLDEST_OPSET || im->opset > STET_ONNX_NEWEST_OPSET)
         stet_onnx_refuse(
             im,
@@ -63,10 +64,16 @@ static value *start_input(importer *im, stet_shape shape) {
 
 static stet_tensor *end_output(importer *im, value *output) {
     if (is_constant(output)) stet_onnx_refuse(im, "its output does not depend on its input");
+    if (output->parts) stet_onnx_refuse(im, "its output is a sequence, and not a tensor");
     stet_shape sample = stet_onnx_sample_shape(im, output);
-    int batch_axis = output->batch.axis == NO_AXIS && sample.rank > 0 ? 0 : output->batch.axis;
-    if (batch_axis != NO_AXIS && sample.dims[batch_axis] != 1) batch_axis = NO_AXIS;
-    stet_tensor *y = stet_onnx_arrange(im, output, axes_without(sample.rank, batch_axis));
+    bool starts_with_batch = sample.rank > 0 && sample.dims[0] == 1 && output->batch.axis <= 0;
+    if (!starts_with_batch && output->batch.axis != NO_AXIS)
+        stet_onnx_refuse(im,
+                         "the first axis of its output must be the batch, but for a batch of %" PRId64
+                         " the output has shape %s",
+                         im->batch_size, stet_shape_text(output->shape).text);
+    stet_tensor *y =
+        stet_onnx_arrange(im, output, axes_without(sample.rank, starts_with_batch ? 0 : NO_AXIS));
     return y->producer
                ? y
                : stet_reshape(y, stet_shape_batch(0, stet_shape_sample(y->shape))); // a model has an op

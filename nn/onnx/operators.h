@@ -57,7 +57,9 @@ op_importer stet_onnx_import_constant, stet_onnx_import_constant_of_shape, stet_
 op_importer stet_onnx_import_identity, stet_onnx_import_reshape, stet_onnx_import_flatten,
     stet_onnx_import_squeeze, stet_onnx_import_unsqueeze, stet_onnx_import_transpose,
     stet_onnx_import_depth_to_space; // shapes.c
-op_importer stet_onnx_import_slice, stet_onnx_import_split, stet_onnx_import_gather, stet_onnx_import_expand,
+op_importer stet_onnx_import_slice, stet_onnx_import_split, stet_onnx_import_split_to_sequence,
+    stet_onnx_import_sequence_at, stet_onnx_import_gather, stet_onnx_import_gather_nd,
+    stet_onnx_import_expand,
     stet_onnx_import_tile;                                                                  // selection.c
 op_importer stet_onnx_import_concat, stet_onnx_import_pad;                                  // joining.c
 op_importer stet_onnx_import_binary, stet_onnx_import_prelu;                                // arithmetic.c

@@ -6,7 +6,7 @@
 bool stet_onnx_is_number(const value *v) { return is_constant(v) && count_of(v) == 1 && !v->follows_batch; }
 
 bool stet_onnx_is_uniform(importer *im, value *v) {
-    stet_onnx_spend_products(im, count_of(v), 16);
+    stet_onnx_spend_products(im, count_of(v), STET_ONNX_COST_OF_READING);
     for (int64_t i = 1, count = count_of(v); i < count; i++)
         if (v->numbers[i] != v->numbers[0]) return false;
     return !v->follows_batch;
@@ -49,7 +49,7 @@ value *stet_onnx_for_one_sample(importer *im, value *v, const value *data) {
             samples = im->batch_size;
     value *split = stet_onnx_reshaped(im, v, STET_SHAPE(count_of(v) / (samples * inner), samples, inner));
     const double *numbers = stet_onnx_numbers(im, split);
-    stet_onnx_spend_products(im, count_of(v), 16);
+    stet_onnx_spend_products(im, count_of(v), STET_ONNX_COST_OF_READING);
     for (int64_t i = 0, count = count_of(v); i < count; i++)
         if (i / inner % samples && numbers[i] != numbers[i - inner])
             stet_onnx_refuse(im, "its constant of shape %s differs from one sample of the batch to the next",

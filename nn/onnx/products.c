@@ -56,12 +56,26 @@ static value *batched_product(importer *im, value *a, value *b) {
     return stet_onnx_record(im, y, stet_matmul(left, matrices(im, b, data, order)));
 }
 
+// An unrolled GRU starts by multiplying its constant state.
+static value *fold(importer *im, value *a, value *b) {
+    if (b->shape.rank != 2 || a->follows_batch || b->follows_batch) stet_onnx_data_input(im, 0);
+    stet_shape shape = a->shape;
+    int64_t depth = b->shape.dims[0], columns = shape.dims[shape.rank - 1] = b->shape.dims[1];
+    value *y = stet_onnx_constant(im, shape, a->kind);
+    stet_onnx_spend_products(im, count_of(y), depth * STET_ONNX_COST_OF_READING);
+    const double *left = stet_onnx_numbers(im, a), *right = stet_onnx_numbers(im, turned(im, b));
+    for (int64_t i = 0, count = count_of(y); i < count; i++)
+        for (int64_t k = 0; k < depth; k++)
+            y->numbers[i] += left[i / columns * depth + k] * right[i % columns * depth + k];
+    return y;
+}
+
 // Both have 2 axes or more.
 static value *product(importer *im, value *a, value *b) {
     if (stet_shape_last(a->shape) != b->shape.dims[b->shape.rank - 2])
         stet_onnx_refuse(im, "%s cannot multiply %s", stet_shape_text(a->shape).text,
                          stet_shape_text(b->shape).text);
-    if (is_constant(a) && is_constant(b)) stet_onnx_data_input(im, 0);
+    if (is_constant(a) && is_constant(b)) return fold(im, a, b);
     if (a->kind != REALS || b->kind != REALS) stet_onnx_refuse(im, "its inputs must hold floats");
     if (is_constant(b) && b->shape.rank == 2) return linear(im, a, turned(im, b));
     if (is_constant(a) && a->shape.rank == 2) return turned(im, linear(im, turned(im, b), a));

@@ -1,5 +1,6 @@
 // Ops that pick entries along an axis.
 #include "onnx/operators.h"
+#include "onnx/revise.h"
 
 static value *take_from_constant(importer *im, value *x, int axis, stet_shape shape, const int64_t *indices) {
     const double *numbers = stet_onnx_numbers(im, x);
@@ -17,18 +18,6 @@ static value *take_from_constant(importer *im, value *x, int axis, stet_shape sh
         }
     }
     return y;
-}
-
-// A GRU whose other steps nobody reads need not store them.
-static stet_tensor *as_last_step(const value *x, const stet_tensor *arranged, int position,
-                                 integers indices) {
-    const stet_node *gru = arranged->producer;
-    if (x->is_shared || !gru || gru->op != &stet_op_gru || position != 1 || indices.count != 1) return NULL;
-    stet_gru_options options = *(const stet_gru_options *)gru->options;
-    if (options.last_step || indices.at[0] != (options.reverse ? 0 : arranged->shape.dims[1] - 1))
-        return NULL;
-    options.last_step = true;
-    return stet_named(stet_apply(gru->op, gru->inputs, gru->input_count, &options), gru->name);
 }
 
 // The distance between evenly rising indices, or else 0.
@@ -59,8 +48,8 @@ value *stet_onnx_take(importer *im, value *x, int axis, integers indices) {
     int position = stet_onnx_position(im, &order, axis) + 1;
     value *y = stet_onnx_activation(im, shape, x->batch, order);
     y->kind = x->kind;
-    stet_tensor *arranged = stet_onnx_arrange(im, x, order),
-                *last = as_last_step(x, arranged, position, indices);
+    stet_tensor *arranged = stet_onnx_arrange(im, x, order);
+    stet_tensor *last = position == 1 && indices.count == 1 ? stet_onnx_last_step(x, indices.at[0]) : NULL;
     return stet_onnx_record(im, y, last ? last : pick(im, arranged, position, indices));
 }
 
@@ -111,45 +100,99 @@ value *stet_onnx_import_slice(importer *im) {
     return x;
 }
 
+// Cuts x into parts of these sizes, or else of size `usual` while they last. Only the parts `wanted` are
+// made.
+static void split(importer *im, int axis, integers sizes, int64_t usual, const bool *wanted, value **parts) {
+    value *x = stet_onnx_alias(im, stet_onnx_input(im, 0));
+    x->is_shared = true;
+    int64_t left = x->shape.dims[axis];
+    for (int64_t i = 0; i < sizes.count; i++) {
+        int64_t length = sizes.at ? sizes.at[i] : stet_min(usual, left);
+        if (length < 0 || length > left) stet_onnx_refuse(im, "its parts are larger than its input");
+        if (!wanted || wanted[i])
+            parts[i] = stet_onnx_take_run(im, x, axis, x->shape.dims[axis] - left, length);
+        left -= length;
+    }
+    if (left) stet_onnx_refuse(im, "its parts are smaller than its input");
+}
+
 value *stet_onnx_import_split(importer *im) {
-    value *x = stet_onnx_input(im, 0);
-    int axis = stet_onnx_axis(im, stet_onnx_integer(im, "axis", 0), x->shape.rank);
-    int64_t count = (int64_t)im->call.node->n_output, size = x->shape.dims[axis], first = 0;
+    stet_shape shape = stet_onnx_input(im, 0)->shape;
+    int axis = stet_onnx_axis(im, stet_onnx_integer(im, "axis", 0), shape.rank);
+    int64_t count = (int64_t)im->call.node->n_output;
     integers sizes = stet_onnx_list(im, "split", 1);
     if (stet_onnx_integer(im, "num_outputs", count) != count || (sizes.count >= 0 && sizes.count != count))
         stet_onnx_refuse(im, "it must have one output for each part");
-    value *shared = stet_onnx_alias(im, x);
-    shared->is_shared = true;
-    for (int64_t i = 0; i < count && first <= size; i++) {
-        int64_t length = sizes.count >= 0 ? sizes.at[i] : stet_min(stet_groups_of(size, count), size - first);
-        if (length < 0 || length > size - first)
-            stet_onnx_refuse(im, "its parts do not add up to %" PRId64, size);
-        if (im->call.is_read[i]) im->call.outputs[i] = stet_onnx_take_run(im, shared, axis, first, length);
-        first += length;
-    }
-    if (first != size) stet_onnx_refuse(im, "its parts do not add up to %" PRId64, size);
+    split(im, axis, (integers){count, sizes.at}, stet_groups_of(shape.dims[axis], count), im->call.is_read,
+          im->call.outputs);
     return im->call.outputs[0];
 }
 
-value *stet_onnx_import_gather(importer *im) {
-    value *x = stet_onnx_input(im, 0);
-    int axis = stet_onnx_axis(im, stet_onnx_integer(im, "axis", 0), x->shape.rank);
-    stet_onnx_keep_samples_apart(im, x, axis);
-    stet_shape inserted = stet_onnx_input(im, 1)->shape;
-    integers given = stet_onnx_integers_input(im, 1);
-    int64_t size = x->shape.dims[axis], *indices = stet_onnx_array(im, given.count, sizeof *indices);
-    for (int64_t i = 0; i < given.count; i++) {
-        if (given.at[i] < -size || given.at[i] >= size)
-            stet_onnx_refuse(im, "there is no index %" PRId64 " among %" PRId64, given.at[i], size);
-        indices[i] = given.at[i] < 0 ? given.at[i] + size : given.at[i];
-    }
+// The shape with one axis replaced by any number of others.
+static stet_shape spliced(importer *im, stet_shape shape, int axis, stet_shape inserted) {
     int64_t sizes[2 * STET_MAX_RANK], rank = 0;
-    for (int i = 0; i < x->shape.rank; i++) {
-        if (i != axis) sizes[rank++] = x->shape.dims[i];
+    for (int i = 0; i < shape.rank; i++) {
+        if (i != axis) sizes[rank++] = shape.dims[i];
         for (int j = 0; i == axis && j < inserted.rank; j++) sizes[rank++] = inserted.dims[j];
     }
-    stet_shape shape = stet_onnx_shape(im, (integers){rank, sizes});
+    return stet_onnx_shape(im, (integers){rank, sizes});
+}
+
+static int64_t index_among(importer *im, int64_t index, int64_t count) {
+    if (index < -count || index >= count)
+        stet_onnx_refuse(im, "there is no index %" PRId64 " among %" PRId64, index, count);
+    return index < 0 ? index + count : index;
+}
+
+value *stet_onnx_import_split_to_sequence(importer *im) {
+    value *sequence = stet_onnx_alias(im, stet_onnx_input(im, 0));
+    int axis = stet_onnx_axis(im, stet_onnx_integer(im, "axis", 0), sequence->shape.rank);
+    stet_onnx_keep_samples_apart(im, sequence, axis);
+    integers sizes = stet_onnx_integers_input(im, 1);
+    bool drops_axis = !stet_onnx_flag(im, "keepdims", true) && sizes.count < 0;
+    int64_t usual = sizes.count == 1 ? sizes.at[0] : 1;
+    if (usual < 1) stet_onnx_refuse(im, "its parts must not be empty");
+    if (sizes.count < 0 || stet_onnx_input(im, 1)->shape.rank == 0)
+        sizes = (integers){stet_groups_of(sequence->shape.dims[axis], usual)};
+    value **parts = sequence->parts =
+        stet_onnx_array(im, sequence->part_count = sizes.count, sizeof(value *));
+    split(im, axis, sizes, usual, NULL, parts);
+    for (int64_t i = 0; drops_axis && i < sizes.count; i++)
+        parts[i] = stet_onnx_reshaped(im, parts[i], spliced(im, parts[i]->shape, axis, (stet_shape){0}));
+    return sequence;
+}
+
+value *stet_onnx_import_sequence_at(importer *im) {
+    const value *sequence = stet_onnx_input(im, 0);
+    integers position = stet_onnx_integers_input(im, 1);
+    if (position.count != 1) stet_onnx_refuse(im, "it needs one position");
+    value *part = stet_onnx_alias(im, sequence->parts[index_among(im, position.at[0], sequence->part_count)]);
+    part->is_shared = true;
+    return part;
+}
+
+static value *gather(importer *im, int64_t given_axis, stet_shape inserted) {
+    value *x = stet_onnx_input(im, 0);
+    int axis = stet_onnx_axis(im, given_axis, x->shape.rank);
+    stet_onnx_keep_samples_apart(im, x, axis);
+    integers given = stet_onnx_integers_input(im, 1);
+    int64_t *indices = stet_onnx_array(im, given.count, sizeof *indices);
+    for (int64_t i = 0; i < given.count; i++) indices[i] = index_among(im, given.at[i], x->shape.dims[axis]);
+    stet_shape shape = spliced(im, x->shape, axis, inserted);
     return stet_onnx_reshaped(im, stet_onnx_take(im, x, axis, (integers){given.count, indices}), shape);
+}
+
+value *stet_onnx_import_gather(importer *im) {
+    return gather(im, stet_onnx_integer(im, "axis", 0), stet_onnx_input(im, 1)->shape);
+}
+
+// PyTorch writes x[:, indices] so, between two transposes.
+value *stet_onnx_import_gather_nd(importer *im) {
+    stet_shape indices = stet_onnx_input(im, 1)->shape;
+    if (indices.rank == 0 || stet_shape_last(indices) != 1 || stet_onnx_integer(im, "batch_dims", 0) != 0)
+        stet_onnx_refuse(im, "stet imports it only where it indexes the first axis alone");
+    indices.rank--;
+    return gather(im, 0, indices);
 }
 
 static value *repeated(importer *im, value *x, int axis, int64_t times) {

@@ -54,6 +54,7 @@ value *stet_onnx_record(importer *im, value *y, stet_tensor *result) {
 value *stet_onnx_in_place_of(importer *im, const value *x, stet_tensor *result) {
     value *y = new_value(im, x->shape, x->batch);
     y->layout = x->layout;
+    y->follows_shared = x->is_shared || x->follows_shared;
     stet_onnx_spend_elements(im, stet_shape_count(stet_onnx_sample_shape(im, y)));
     return stet_onnx_record(im, y, result);
 }
@@ -66,6 +67,7 @@ value *stet_onnx_alias(importer *im, const value *v) {
                      v->batch,
                      v->tensor,
                      v->is_shared,
+                     v->follows_shared,
                      v->age,
                      .numbers = v->numbers,
                      .follows_batch = v->follows_batch,

@@ -57,6 +57,7 @@ struct value {
     // An activation depends on the model's input.
     stet_tensor *tensor; // NULL for a constant
     bool is_shared;      // more than one node reads these elements
+    bool follows_shared; // or those that it was computed from, element by element
     int64_t age;         // how many ops came before the one that made it
     formula formula;
     value *unpadded; // if this is that value with zeros around its axes from 2 on, `pads` says how many
@@ -66,6 +67,10 @@ struct value {
     double *numbers;
     bool *follows_batch; // for each element: it was computed from a free batch size. NULL if none was.
     origin *origin;      // NULL if it was computed
+
+    // A sequence is the tensor from which it was split, with these.
+    value **parts;
+    int64_t part_count;
 
     // The node that made it.
     const char *op;

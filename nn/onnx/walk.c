@@ -142,8 +142,12 @@ static void start_call(importer *im, const Onnx__NodeProto *node) {
     call->inputs = stet_onnx_array(im, (int64_t)node->n_input, sizeof(value *));
     call->outputs = stet_onnx_array(im, (int64_t)node->n_output, sizeof(value *));
     call->is_read = stet_onnx_array(im, (int64_t)node->n_output, sizeof(bool));
-    for (size_t i = 0; i < node->n_input; i++)
-        if (node->input[i][0]) call->inputs[i] = value_named(im, node->input[i]);
+    for (size_t i = 0; i < node->n_input; i++) {
+        if (!node->input[i][0]) continue;
+        call->inputs[i] = value_named(im, node->input[i]);
+        if (call->inputs[i]->parts && call->op->import != stet_onnx_import_sequence_at)
+            stet_onnx_refuse(im, "stet reads a sequence only with SequenceAt");
+    }
     for (size_t i = 0; i < node->n_output; i++) call->is_read[i] = is_needed(im->scope, node->output[i]);
 }
 

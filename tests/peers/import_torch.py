@@ -76,7 +76,7 @@ def main(stet: str, exporter: str, folder: Path) -> int:
                 fault = f"differs by {errors[-1]:.1e}" if errors[-1] > BOUND else ""
                 if not fault and way == "batch1" and not converts(stet, path, x.numpy(), expected):
                     fault = "its integer model differs from the trained one"
-            except Refused as refusal:
+            except (Refused, RuntimeError) as refusal:
                 fault = str(refusal)
             if fault:
                 print(f"FAILED {path.stem}: {fault}")
