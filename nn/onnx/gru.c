@@ -109,6 +109,13 @@ static value *run_direction(importer *im, const recurrence *r, int direction, st
     return stet_onnx_record(im, y, stet_gru(x, initial_state(im, r, direction), weights, options));
 }
 
+// [steps, batch, directions, hidden], which is how the next layer reads two directions.
+static value *joined(importer *im, const recurrence *r, value **parts) {
+    value *y = stet_onnx_concat(im, parts, (int)r->directions, 3);
+    return stet_onnx_reshaped(im, y,
+                              STET_SHAPE(y->shape.dims[0], y->shape.dims[2], r->directions, r->hidden));
+}
+
 value *stet_onnx_import_gru(importer *im) {
     int way = STET_ONNX_CHOICE(im, "direction", "forward", "reverse", "bidirectional"),
         count = way == BIDIRECTIONAL ? 2 : 1;
@@ -127,13 +134,11 @@ value *stet_onnx_import_gru(importer *im) {
                 stet_onnx_take_run(im, states[i], 0, options.reverse ? 0 : states[i]->shape.dims[0] - 1, 1);
     }
     if (gives_final) {
-        value *final = stet_onnx_reshaped(im, stet_onnx_concat(im, finals, count, 1),
-                                          STET_SHAPE(count, r.x->shape.dims[1], r.hidden));
-        im->call.outputs[1] = swap_first_axes(im, final, batch_first);
+        value *final =
+            stet_onnx_reshaped(im, joined(im, &r, finals), STET_SHAPE(r.x->shape.dims[1], count, r.hidden));
+        im->call.outputs[1] = swap_first_axes(im, final, !batch_first);
     }
     if (options.last_step) return NULL;
-    // Two directions join along the hidden axis, which is how the next layer reads them.
-    value *y = stet_onnx_concat(im, states, count, 3);
-    y = stet_onnx_reshaped(im, y, STET_SHAPE(r.x->shape.dims[0], r.x->shape.dims[1], count, r.hidden));
-    return stet_onnx_transposed(im, y, batch_first ? STET_AXES(1, 0, 2, 3) : STET_AXES(0, 2, 1, 3));
+    return stet_onnx_transposed(im, joined(im, &r, states),
+                                batch_first ? STET_AXES(1, 0, 2, 3) : STET_AXES(0, 2, 1, 3));
 }

@@ -148,9 +148,9 @@ ROW(repeats,
     "[1,2]",
     NULL, stet_gather(x, list(x, 2, (float[]){1, 1}), 1))
 ROW(pads, "18 [0,3,4,2]; p = Pad x [0,1,2,0,0,-1,0,0] mode=reflect; y = Pad p [1,0] 0.5 [3]", NULL,
-    last(last(last(stet_pad2d(last(stet_pad2d(stet_slice(x, (stet_slicing){1, 0, 2}),
-                                              (stet_pad){{1, 0, 2, 0}, STET_PAD_REFLECT})),
-                              (stet_pad){{0, 0, 1, 0}, .value = 0.5F})))))
+    first(stet_pad2d(last(stet_pad2d(stet_slice(x, (stet_slicing){1, 0, 2}),
+                                     (stet_pad){{1, 0, 2, 0}, STET_PAD_REFLECT})),
+                     (stet_pad){{0, 0, 1, 0}, .value = 0.5F})))
 ROW(pixel_shuffle, "13 [0,4,2,3]; y = DepthToSpace x blocksize=2 mode=CRD", NULL,
     stet_reshape(stet_transpose(stet_reshape(x, STET_SHAPE(0, 2, 2, 2, 3)), STET_AXES(0, 3, 1, 4, 2)),
                  STET_SHAPE(0, 1, 4, 6)))
