@@ -7,6 +7,8 @@
 #include "integer/basic.h"
 #include "runtime/plan.h"
 
+enum { ROUNDS = 32, MOST_BLOCKS_TO_REORDER = 1000 }; // a layout takes time as the square of the blocks
+
 // Value v is made at time v. A result that takes its input's place is that block's heir: it has the same
 // offset, is no larger, and counts from the time after.
 typedef struct block {
@@ -125,18 +127,35 @@ static int64_t place(const layout *all, int64_t ceiling) {
     return size;
 }
 
+static void keep(stet_c_arena *plan, const layout *all, int steps, size_t bytes) {
+    plan->bytes = bytes;
+    for (int value = 0; value <= steps; value++)
+        plan->offsets[value] = (size_t)all->blocks[plan->owners[value]].offset;
+    for (int i = 0; i < steps; i++) plan->scratch[i] = (size_t)all->blocks[steps + 1 + i].offset;
+}
+
+// The block that reached the end goes first next time.
+static void promote_the_highest(layout *all, size_t bytes) {
+    int i = 0;
+    while ((size_t)(all->order[i]->offset + all->order[i]->bytes) < bytes) i++;
+    block *highest = all->order[i];
+    for (; i > 0; i--) all->order[i] = all->order[i - 1];
+    all->order[0] = highest;
+}
+
 static void keep_the_best_layout(stet_c_arena *plan, layout *all, int steps) {
     for (block *b = all->blocks; b < all->blocks + all->count; b++)
         if (b->bytes && !b->is_heir) all->order[all->order_count++] = b;
+    const int rounds = all->order_count <= MOST_BLOCKS_TO_REORDER ? ROUNDS : 1;
     plan->bytes = SIZE_MAX;
-    for (int way = 0; way < 4 && plan->bytes > plan->live_bytes; way++) {
+    for (int way = 0; way < 4; way++) {
         qsort(all->order, (size_t)all->order_count, sizeof(block *), way % 2 ? larger_first : earlier_first);
-        size_t bytes = (size_t)place(all, way < 2 ? (int64_t)plan->live_bytes : 0);
-        if (bytes >= plan->bytes) continue;
-        plan->bytes = bytes;
-        for (int value = 0; value <= steps; value++)
-            plan->offsets[value] = (size_t)all->blocks[plan->owners[value]].offset;
-        for (int i = 0; i < steps; i++) plan->scratch[i] = (size_t)all->blocks[steps + 1 + i].offset;
+        for (int round = 0; round < rounds; round++) {
+            size_t bytes = (size_t)place(all, way < 2 ? (int64_t)plan->live_bytes : 0);
+            if (bytes < plan->bytes) keep(plan, all, steps, bytes);
+            if (bytes == plan->live_bytes) return;
+            promote_the_highest(all, bytes);
+        }
     }
 }
 
