@@ -36,7 +36,7 @@ bool board_write(int32_t file, const void *bytes, uint32_t count) {
     return ask_host(WRITE, (uint32_t[]){(uint32_t)file, (uint32_t)bytes, count}) == 0;
 }
 
-uint32_t board_ticks(void) { return MOST_TICKS - systick.current; }
+uint32_t board_ticks(void) { return -systick.current & MOST_TICKS; }
 
 uint32_t board_stack_bytes(void) {
     const uint32_t *word = zeros_end;
@@ -62,8 +62,6 @@ void reset(void) {
     systick.reload = MOST_TICKS;
     systick.current = 0;
     systick.control = COUNT_PROCESSOR_CLOCK;
-    while (systick.current == 0) {
-    } // it takes its first value at the next tick
     stop(main());
 }
 

@@ -72,7 +72,7 @@ static stet_tensor *build(stet_random random, stet_tensor *x, const place *place
 
 static void check_replay(stet_model *model, stet_tensor *x, stet_tensor *eager) {
     stet_context *cx = model->context;
-    stet_tensor *dy = stet_normal(cx, eager->shape, 1), *expected[STET_MAX_INPUTS * OPS];
+    stet_tensor *dy = stet_normal(cx, eager->shape, 1), *expected[STET_MAX_INPUTS * OPS] = {0};
     assert_true(stet_backward_from(eager, dy));
     for (int i = 0; i < model->graph->leaf_count; i++) {
         expected[i] = stet_copy_as(stet_gradient(model->graph->leaves[i].tensor), STET_F32);

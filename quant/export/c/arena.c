@@ -5,7 +5,6 @@
 #include <stdlib.h>
 
 #include "integer/basic.h"
-#include "runtime/plan.h"
 
 enum { ROUNDS = 32, MOST_BLOCKS_TO_REORDER = 1000 }; // a layout takes time as the square of the blocks
 
@@ -32,13 +31,14 @@ typedef struct {
 } layout;
 
 static void find_lifetimes(const stet_int_model *model, int *owners, block *blocks) {
-    for (int value = 0; value <= model->step_count; value++) {
-        const stet_int_step *step = value ? &model->steps[value - 1] : NULL;
-        const stet_port *port = stet_value_port(model, value);
-        owners[value] = step && step->layer.op == &stet_int_op_copy ? owners[step->reads[0]] : value;
+    blocks[0].bytes = stet_shape_count(model->input.shape);
+    for (int value = 1; value <= model->step_count; value++) {
+        const stet_int_step *step = &model->steps[value - 1];
+        const stet_port *port = &step->layer.output;
+        owners[value] = step->layer.op == &stet_int_op_copy ? owners[step->reads[0]] : value;
         if (owners[value] == value && !port->constant)
             blocks[value] = (block){stet_shape_count(port->shape), .first = value, .last = value};
-        for (int i = 0; step && i < step->layer.input_count; i++) blocks[owners[step->reads[i]]].last = value;
+        for (int i = 0; i < step->layer.input_count; i++) blocks[owners[step->reads[i]]].last = value;
     }
     blocks[owners[model->step_count]].last = model->step_count + 1;
 }

@@ -109,7 +109,7 @@ static void define_list(header h, const char *macro, const char *const *texts, c
                         int64_t count) {
     define(h, "", macro, stet_c_format("{ \\"));
     for (int64_t i = 0; i < count; i++) {
-        stet_c_print(h.stream, "    %s", texts ? "" : stet_c_float(numbers[i]).text);
+        stet_c_print(h.stream, "    %s", numbers ? stet_c_float(numbers[i]).text : "");
         if (texts) stet_c_print_string(h.stream, texts[i]);
         stet_c_print(h.stream, ", \\\n");
     }
