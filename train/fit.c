@@ -141,7 +141,7 @@ static void end_epoch(stet_phase *phase) {
     row->loss /= (double)phase->samples;
     phase->samples = 0;
     row->validation = score_on(phase, recipe->validation);
-    row->test = score_on(phase, recipe->test);
+    row->test = score_on(phase, last ? recipe->test : phase->quick_test);
     if (stet_failed(phase->model->context)) return;
     row->best = !phase->best || is_best_so_far(phase, row);
     if (phase->best && row->best != 0) copy_leaves(phase, true);
@@ -189,6 +189,11 @@ static float default_rate(const stet_model *model, stet_method method) {
     return STET_DEFAULT_RATE * (method == STET_SGD ? 10.0F : 1) * stet_qat_rate_share(model);
 }
 
+static stet_data some_of(stet_data data, int64_t count) {
+    int64_t all = stet_data_count(data);
+    return count > 0 && count < all ? stet_data_hold_out(data, (double)count / (double)all, 0).test : data;
+}
+
 static bool set_up(stet_phase *phase) {
     stet_model *model = phase->model;
     stet_recipe *recipe = &phase->recipe;
@@ -202,6 +207,7 @@ static bool set_up(stet_phase *phase) {
     if (!phase->batches) return false;
 
     phase->loss_unit = recipe->loss == STET_MSE ? stet_data_loss_unit(phase->data) : 1;
+    phase->quick_test = some_of(recipe->test, recipe->test_samples);
     if (recipe->rate == 0) recipe->rate = default_rate(model, recipe->optimizer.method);
     int64_t steps = recipe->epochs * phase->batches->count;
     phase->schedule =
@@ -233,6 +239,7 @@ bool stet_fit(stet_model *model, stet_data data, stet_recipe recipe) {
     stet_model_freeze(model, frozen);
     stet_optimizer_free(phase.optimizer);
     stet_batches_free(phase.batches);
+    if (phase.quick_test.rows != recipe.test.rows) stet_free(cx, (void *)phase.quick_test.rows);
     stet_arena_free(&phase.arena);
     return !stet_failed(cx);
 }

@@ -13,9 +13,9 @@ typedef struct {
 
 typedef struct {
     stet_model *model;
-    stet_recipe recipe; // with its rate filled in
-    stet_data data;
-    double loss_unit; // see stet_data_loss_unit
+    stet_recipe recipe;         // with its rate filled in
+    stet_data data, quick_test; // see stet_recipe.test_samples
+    double loss_unit;           // see stet_data_loss_unit
     stet_arena arena;
     stet_batches *batches;
     stet_optimizer *optimizer; // NULL if there are no epochs

@@ -162,6 +162,30 @@ static bool note_validation(stet_epoch epoch, void *user) {
     return true;
 }
 
+static bool note_test(stet_epoch epoch, void *user) {
+    ((double *)user)[epoch.epoch - 1] = epoch.test.loss;
+    return true;
+}
+
+// The model's output stays 0, so a loss is the mean square of the targets that were scored.
+static void only_the_last_epoch_needs_the_whole_test_set(void **state) {
+    stet_context *cx = *state;
+    stet_tensor *x = stet_input(cx, STET_SHAPE(1)), *zeros = stet_zeros(cx, STET_SHAPE(3, 1), STET_F32);
+    stet_model *model =
+        stet_model_from(x, stet_linear(x, stet_parameter(stet_full(cx, STET_SHAPE(1, 1), 1)), NULL));
+    stet_data test = {zeros, stet_tensor_from(cx, zeros->shape, STET_F32, (float[]){1, 2, 4})};
+    double losses[3];
+    assert_true(stet_fit(model, test,
+                         (stet_recipe){.epochs = 3,
+                                       .loss = STET_MSE,
+                                       .test = test,
+                                       .test_samples = 1,
+                                       .after_epoch = note_test,
+                                       .user = losses}));
+    assert_true(losses[0] == losses[1] && (losses[0] == 1 || losses[0] == 4 || losses[0] == 16));
+    assert_near(losses[2], 7, 0);
+}
+
 // The weight travels from 0 to the training data's 2. The validation data wants 1, and the test data 2.
 static void the_best_epoch_is_chosen_by_validation_alone(void **state) {
     stet_context *cx = *state;
@@ -212,6 +236,7 @@ int main(void) {
         CONTEXT_TEST(calibration_sets_ranges_alone),
         CONTEXT_TEST(divergence_names_its_step_and_layer),
         CONTEXT_TEST(smoothed_labels_follow_their_formula),
+        CONTEXT_TEST(only_the_last_epoch_needs_the_whole_test_set),
         CONTEXT_TEST(the_best_epoch_is_chosen_by_validation_alone),
         cmocka_unit_test(the_thread_count_changes_no_weight),
     };

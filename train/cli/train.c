@@ -77,6 +77,7 @@ static void train_phase(training *run, const char *phase, int64_t epochs, double
                       .clip_norm = (float)given->clip_norm},
         .validation = run->data.validation,
         .test = run->data.test,
+        .test_samples = quick_test_samples(run),
         .checkpoint = run->checkpoint,
         .stop = &stop_asked,
         .report = run->report,
@@ -85,7 +86,9 @@ static void train_phase(training *run, const char *phase, int64_t epochs, double
         .user = run};
     if (!stet_fit(run->model, run->data.train, recipe)) return;
     const stet_epoch *kept = kept_epoch(run);
-    put_score(run, kept ? kept->test : stet_evaluate(run->model, recipe.test, recipe.loss), result);
+    put_score(
+        run, kept && kept->epoch == epochs ? kept->test : stet_evaluate(run->model, recipe.test, recipe.loss),
+        result);
     if (kept && stet_data_count(recipe.validation))
         put_count(result, stet_arena_print(&run->arena, "%s_best_epoch", phase), kept->epoch);
 }

@@ -8,6 +8,7 @@
 typedef struct {
     const char *phase;
     stet_epoch epoch;
+    int64_t test_samples;
 } metrics_row;
 
 typedef struct {
@@ -32,6 +33,8 @@ typedef struct {
 // before time is spent. See train_set_up.c.
 void set_up(training *run);
 
+// On how many test samples an epoch is scored, unless it is its phase's last.
+int64_t quick_test_samples(const training *run);
 // An after_epoch: it prints a line, and keeps metrics.csv up to date. See train_metrics.c.
 bool record_epoch(stet_epoch epoch, void *user);
 void write_metrics(training *run);

@@ -39,9 +39,10 @@ typedef struct {
     float label_smoothing; // see stet_smoothed_cross_entropy
     stet_augmentation augmentation;
     stet_optimizer_options optimizer;
-    stet_data validation;              // the model ends as it was after the epoch that scored best on this
-    stet_data test;                    // scored after each epoch, for the record alone
-    stet_checkpoint *checkpoint;       // written after each epoch, and on a stop
+    stet_data validation; // the model ends as it was after the epoch that scored best on this
+    stet_data test;       // scored after each epoch, for the record alone
+    int64_t test_samples; // epochs before the last use only this many of them, the same each time; 0: all
+    stet_checkpoint *checkpoint;       // written after epochs, and on a stop
     const volatile sig_atomic_t *stop; // once this is not 0, training saves its checkpoint and fails
     stet_report *report; // notes each step, and each epoch's test score or else its validation score
     bool progress;       // show a progress bar on standard error
