@@ -43,6 +43,9 @@ static stet_tensor *predict_in_integers(void *model, stet_tensor *x) {
     return STET_APPLY(&op, &(integer_options){model}, x);
 }
 
+// Weights are packed once for each batch, which a large batch of small samples repays. 0 is the default size.
+static int batch_size_for(stet_shape sample) { return stet_shape_count(sample) <= 1024 ? 256 : 0; }
+
 // Of equal logits the first wins, as in NumPy's argmax.
 static int64_t count_correct(const stet_tensor *logits, const stet_tensor *labels) {
     int64_t classes = stet_shape_last(logits->shape), rows = stet_count(labels), correct = 0;
@@ -89,6 +92,7 @@ static stet_score score(void *model, predictor *run, float least_probability, st
     if (data.x && batching.loss == STET_CROSS_ENTROPY && !batching.output.rank)
         stet_fail(data.x->context,
                   "cross-entropy needs an output for each class, but the model gives one number");
+    batching.size = batch_size_for(batching.input);
     stet_batches *batches = stet_batches_of(data, batching);
     double loss = 0, correct = 0, targets = 0;
     bool classifies = batching.loss == STET_CROSS_ENTROPY;

@@ -106,7 +106,7 @@ static void a_photo_is_turned_upright(void **state) {
 static void train_and_test_folders_are_splits(void **state) {
     write_plain_image("split/train/2/1.png", 4, 4, 1, (uint8_t[]){1});
     write_plain_image("split/train/10/1.png", 4, 4, 1, (uint8_t[]){2});
-    write_plain_image("split/Test/10/1.png", 7, 7, 3, (uint8_t[]){3, 3, 3});
+    write_plain_image("split/Test_set/10/1.png", 7, 7, 3, (uint8_t[]){3, 3, 3});
     stet_dataset set = stet_data_load(*state, "split", defaults);
     assert_false(set.held_out);
     assert_string_equal(set.train.description->class_names[1], "10");
@@ -116,6 +116,9 @@ static void train_and_test_folders_are_splits(void **state) {
     write_plain_image("vehicles/train/1.png", 4, 4, 1, (uint8_t[]){1});
     write_plain_image("vehicles/bus/1.png", 4, 4, 1, (uint8_t[]){1});
     assert_int_equal(stet_data_load_test(*state, "vehicles", defaults).description->class_count, 2);
+    write_plain_image("vehicles/train/steam/1.png", 4, 4, 1, (uint8_t[]){1});
+    assert_null(stet_data_load_test(*state, "vehicles", defaults).x);
+    assert_error(*state, "but 'bus' holds images too");
 }
 
 static void assert_refused(stet_context *cx, const char *error) {

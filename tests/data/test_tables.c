@@ -95,6 +95,7 @@ static void faults_are_named_by_row_and_column(void **state) {
         {"a,b,y\n1,2,u\n3,four,v\n", "row 3, column 2 (b): 'four' is not a number"},
         {"?,2,u\n3,4,v\n5,6,u\n", "row 1, column 1: the value is missing"},
         {"1,x,3,u\n3,4,5,v\n5,6,7,u\n", "row 1, column 2: 'x' is not a number"},
+        {",,u\n3,4,v\n5,6,u\n", "row 1, column 1: the value is missing"},
         {"1,,,\n3,4,5,v\n5,6,7,u\n", "row 1, column 2: the value is missing"},
         {"a,y\n1,2.5\n2,3.5\n3,4.s\n", "row 4, column 2 (y): '4.s' is not a number"},
         {"a,b,y\n1,2,u\n3,4,5,v\n5,6,v\n", "row 3 has 4 cells, but the table has 3 columns"},
@@ -199,6 +200,9 @@ static void later_tables_are_matched_by_name(void **state) {
         write_scratch("later.csv", samples[i], strlen(samples[i]));
         assert_tensors_near(stet_data_load_samples(*state, "later.csv", options).x, later.x, 0);
     }
+    write_scratch("later.csv", "7,3,4\n", 6); // a row number first, or a label last?
+    assert_null(stet_data_load_samples(*state, "later.csv", options).x);
+    assert_error(*state, "Give --label or --ignore");
     const char *const faults[][2] = {
         {"a,b,kind\n1,2,owl\n", "'owl' is not one of those in training: cat, dog"},
         {"a,c,kind\n1,2,cat\n", "no column 'b'"},

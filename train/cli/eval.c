@@ -9,7 +9,10 @@ static stet_labels labels_for(const subject_model *model, const arguments *given
     int64_t outputs = stet_shape_count(model->output);
     bool reconstructs = outputs > 1 && outputs == stet_shape_count(model->input);
     if (given->loss == STET_CROSS_ENTROPY) return STET_LABELS_CLASSES;
-    if (given->loss == UNSET && model->description.class_count) return STET_LABELS_CLASSES;
+    bool gives_probabilities =
+        model->real ? model->real->logits != NULL : stet_int_ends_in_softmax(model->integer);
+    if (given->loss == UNSET && (model->description.class_count || gives_probabilities))
+        return STET_LABELS_CLASSES;
     if (reconstructs) return STET_LABELS_NONE;
     return given->loss == STET_MSE || outputs == 1 ? STET_LABELS_QUANTITIES : STET_LABELS_AS_FOUND;
 }

@@ -117,7 +117,9 @@ static int default_label(const chooser *work, int64_t wanted) {
     const char *name = loader->description.label_name;
     int in_training = is_unnamed(name) ? column_numbered(work, name + strlen(UNNAMED)) : -1;
     if (in_training >= 0) return in_training;
-    if (wanted || (loader->options.labels != STET_LABELS_NONE && !loader->labels_optional)) return last;
+    // Where no label is needed and no name shows one, a spare column of numbers could as well be the first.
+    bool needed = loader->options.labels != STET_LABELS_NONE && !loader->labels_optional;
+    if (needed || (wanted && work->layout->header.number)) return last;
     cell_probe probe = {work->layout->first_row, last};
     stet_csv_visit(work->csv, true, probe_cell, &probe);
     return probe.is_text ? last : -1;
@@ -151,8 +153,9 @@ static void take_in_order(chooser *work) {
         stet_refuse_file(work->context, work->path, "it has no column of inputs beside the label");
     if (wanted && columns->input_count != wanted)
         stet_refuse_file(work->context, work->path,
-                         "it has %d columns of inputs%s, but the model takes %" PRId64, columns->input_count,
-                         columns->label < 0 ? "" : " and a label", wanted);
+                         "it has %d columns of inputs%s, but the model takes %" PRId64 "%s",
+                         columns->input_count, columns->label < 0 ? "" : " and a label", wanted,
+                         columns->input_count > wanted ? ". Give --label or --ignore for the others" : "");
 }
 
 static void describe_columns(chooser *work) {

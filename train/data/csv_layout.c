@@ -122,8 +122,10 @@ static int find_header(const opening *start, int first, int filled, int values) 
     return header;
 }
 
-// Without a header, a row above the values is a title if it holds words and no value.
-static bool is_title(const stet_row *row) { return !count_cells(row, stands_for_value); }
+// Without a header, a row above the values is a title if it holds no value, and is no lone label.
+static bool is_title(const stet_row *row, int width) {
+    return !count_cells(row, stands_for_value) && (row->count != width || width == 1);
+}
 
 static void find_rows(const opening *start, stet_csv_layout *layout) {
     int filled = 0, values = 0;
@@ -144,7 +146,7 @@ static void find_rows(const opening *start, stet_csv_layout *layout) {
         return;
     }
     int titles = 0;
-    while (titles < first && is_title(&start->rows[titles])) titles++;
+    while (titles < first && is_title(&start->rows[titles], start->width)) titles++;
     layout->first_row = titles ? start->rows[titles - 1].number + 1 : 1;
 }
 

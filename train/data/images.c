@@ -78,21 +78,48 @@ static void find_images(image_list *list, const char *folder, const char *class_
     }
 }
 
-// The folder of class folders for the split, or NULL. A class may be called "train" too, but then it holds
-// images, and no folders.
-static const char *folder_of_split(stet_arena *arena, const char *folder, bool test) {
+typedef enum { TRAINING, TESTING, VALIDATING, NO_SPLIT } split_kind;
+
+// A split's folder holds folders, and has a name such as "train" or "test_set". A class of trains holds
+// images.
+static split_kind kind_of(stet_arena *arena, const entry *folder) {
     static const char *const words[][4] = {
         {"train", "training"}, {"test", "testing"}, {"val", "valid", "validation"}};
-    const char *found[3] = {NULL};
-    for (const entry *item = list_folder(arena, folder); item; item = item->next)
-        for (int kind = 0; item->is_folder && kind < 3; kind++) {
-            if (!stet_is_one_of(item->name, words[kind])) continue;
-            const entry *inner = list_folder(arena, item->path);
+    char *name = stet_arena_print(arena, "%s", folder->name), *rest;
+    for (const char *word = name ? strtok_r(name, "_- ", &rest) : NULL; word;
+         word = strtok_r(NULL, "_- ", &rest))
+        for (split_kind kind = TRAINING; kind < NO_SPLIT; kind++) {
+            if (!stet_is_one_of(word, words[kind])) continue;
+            const entry *inner = list_folder(arena, folder->path);
             while (inner && !inner->is_folder) inner = inner->next;
-            if (inner) found[kind] = item->path;
+            return inner ? kind : NO_SPLIT;
         }
-    if (!found[0]) return test ? NULL : folder;
-    return !test ? found[0] : found[1] ? found[1] : found[2];
+    return NO_SPLIT;
+}
+
+// The folder of class folders for the split, or NULL.
+static const char *folder_of_split(stet_arena *arena, const char *folder, bool test) {
+    const char *found[NO_SPLIT] = {NULL};
+    const entry *items = list_folder(arena, folder);
+    for (const entry *item = items; item; item = item->next) {
+        split_kind kind = item->is_folder ? kind_of(arena, item) : NO_SPLIT;
+        if (kind != NO_SPLIT) found[kind] = item->path;
+    }
+    if (!found[TRAINING]) return test ? NULL : folder;
+    for (const entry *item = items; item; item = item->next) {
+        if (!item->is_folder || item->path == found[TRAINING] || item->path == found[TESTING] ||
+            item->path == found[VALIDATING])
+            continue;
+        image_list others = {arena, .end = &others.first};
+        find_images(&others, item->path, item->name, 1);
+        if (others.count)
+            stet_refuse_file(
+                arena->context, folder,
+                "'%s' looks like a training split, but '%s' holds images too. Give that split's own "
+                "path, or rename it if it is a class",
+                found[TRAINING], item->name);
+    }
+    return !test ? found[TRAINING] : found[TESTING] ? found[TESTING] : found[VALIDATING];
 }
 
 typedef struct {

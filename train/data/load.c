@@ -189,14 +189,16 @@ static void settle_classes(stet_loader *loader, stet_data data) {
                   description->class_names[0]);
 }
 
-// The test set is read as the training set was, and is not summarised again.
+// The test set is read as the training set was, and adds nothing to the summary or the description.
 static stet_data read_test_set(stet_loader *loader, const char *source, stet_data train) {
     const char *summary = loader->summary;
+    const stet_description description = loader->description;
     loader->options.input = stet_shape_sample(train.x->shape);
     loader->options.flexible = false;
     stet_data test = loader->options.test ? read_either(loader, loader->options.test, &(bool){true})
                                           : read_split(loader, source, true);
     loader->summary = summary;
+    loader->description = description;
     if (!train.y) test.y = NULL;
     if (test.x && train.y && !test.y) stet_fail(loader->context, "the test set has no labels or targets");
     if (test.x && train.x->dtype == STET_U8 && test.x->dtype != STET_U8 && test.x->dtype != STET_F32)

@@ -7,6 +7,7 @@
 
 STET_BEGIN_DECLARATIONS
 
+// The limits of an integer model.
 #define STET_MAX_INT_STEPS 16384
 #define STET_MAX_INT_CODES (1 << 26) // in one sample of one value
 
@@ -26,6 +27,7 @@ typedef struct {
     float value;
 } stet_threshold;
 
+// An integer model: its layers in order, and what its inputs and outputs mean.
 typedef struct {
     stet_context *context;
     stet_port input, output;

@@ -29,6 +29,7 @@ stet_tensor *stet_npy_read(stet_context *cx, const char *path);
 // Writes the elements as they are stored. bfloat16, which NumPy lacks, is written as float32.
 bool stet_npy_write(const stet_tensor *tensor, const char *path);
 
+// A tensor in a safetensors file.
 typedef struct {
     const char *name;
     stet_shape shape;
@@ -36,6 +37,7 @@ typedef struct {
     const void *data;
 } stet_stored_tensor;
 
+// An entry of a safetensors file's metadata.
 typedef struct {
     const char *key, *text;
 } stet_metadata;

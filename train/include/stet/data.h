@@ -38,8 +38,10 @@ typedef struct {
     const stet_description *description; // may be NULL
 } stet_data;
 
+// Cross-entropy is for classes, and the mean squared error for quantities.
 typedef enum { STET_CROSS_ENTROPY, STET_MSE } stet_loss;
 
+// The splits of one source.
 typedef struct {
     stet_data train, test;
     bool held_out;        // the test set was drawn from the training data
@@ -48,6 +50,7 @@ typedef struct {
     const char *summary;  // a line that says how a table or images were understood, or ""
 } stet_dataset;
 
+// What the labels stand for.
 typedef enum {
     STET_LABELS_AS_FOUND, // text and a few distinct whole numbers are classes; other numbers are quantities
     STET_LABELS_CLASSES,
@@ -55,6 +58,7 @@ typedef enum {
     STET_LABELS_NONE // for an autoencoder: class labels are dropped, and a table's numbers are all inputs
 } stet_labels;
 
+// How to read a source.
 typedef struct {
     const char *test;  // another source, for the test set
     uint64_t seed;     // chooses what is held out: a tenth where there is no other test set, and...
@@ -85,6 +89,7 @@ stet_data stet_data_load_test(stet_context *cx, const char *source, stet_data_op
 // Reads samples without labels: a .npy file, a CSV file, or one image.
 stet_data stet_data_load_samples(stet_context *cx, const char *path, stet_data_options options);
 
+// A reader, with the number and the shapes of its samples.
 typedef struct {
     stet_sample_reader *read;
     void *user;
@@ -129,6 +134,7 @@ typedef struct {
     int shift; // move by up to this many pixels each way, and fill with zeros
 } stet_augmentation;
 
+// How to cut data into batches.
 typedef struct {
     int size; // default 64
     // The model's shapes for one sample. With the default `output` and `loss`, y is as the data has it.
