@@ -18,6 +18,7 @@ STET_BEGIN_DECLARATIONS
 // It lasts as long as the context.
 typedef struct stet_checkpoint stet_checkpoint;
 
+// How a checkpoint is opened.
 typedef struct {
     bool resume; // go on from the file, if there is one. Without this, a file that exists is an error.
     // What else decides the run, such as its seed. These join the file's metadata, and must be the same on

@@ -31,6 +31,7 @@ typedef struct {
     bool replayed;               // it ran before the run was resumed
 } stet_epoch;
 
+// How stet_fit trains.
 typedef struct {
     int epochs; // 0 trains nothing
     int batch;  // default 64

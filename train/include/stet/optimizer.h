@@ -10,11 +10,13 @@ STET_BEGIN_DECLARATIONS
 // For an option whose default is not 0, when you want 0.
 #define STET_NONE (-1.0F)
 
+// The rule of a step, for a weight w and its gradient g.
 typedef enum {
     STET_ADAMW, // w = w * (1 - rate * decay) - rate * m / (sqrt(v) + epsilon), with m and v unbiased
     STET_SGD,   // m = momentum * m + g + decay * w;  w = w - rate * m
 } stet_method;
 
+// All but the learning rate, which each step is given.
 typedef struct {
     stet_method method;
     float momentum;     // also Adam's beta 1; default 0.9
@@ -31,6 +33,7 @@ typedef struct {
     int64_t updates; // the steps that have moved it
 } stet_optimizer_slot;
 
+// It lasts until stet_optimizer_free or stet_close.
 typedef struct {
     stet_context *context;
     stet_optimizer_options options; // with the defaults filled in

@@ -9,6 +9,7 @@
 
 STET_BEGIN_DECLARATIONS
 
+// The state of one bar.
 typedef struct {
     int64_t steps, first; // in all, and done before the start
     double start, shown;  // times
@@ -18,6 +19,7 @@ typedef struct {
 // Seconds since some fixed moment.
 double stet_seconds(void);
 
+// Starts the clock for this many steps. It prints nothing yet.
 stet_progress stet_progress_start(int64_t steps);
 // Shows the share of steps that are done, a formatted note and the time left, if it is time to.
 void stet_progress_show(stet_progress *progress, int64_t done, const char *format, ...)

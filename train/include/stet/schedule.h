@@ -25,6 +25,7 @@ typedef struct {
     int good_steps, bad_steps; // in a row
 } stet_loss_scale;
 
+// Where a loss scale starts.
 #define STET_FIRST_LOSS_SCALE ((stet_loss_scale){.scale = 65536})
 
 // Halves the scale, down to 1, after a gradient that is not finite. Doubles it after 2,000 that are.
