@@ -16,7 +16,9 @@ set(package ${PROJECT_BINARY_DIR}/package)
 write_basic_package_version_file(${package}/stet-config-version.cmake COMPATIBILITY SameMajorVersion)
 file(CONFIGURE OUTPUT ${package}/stet-config.cmake @ONLY CONTENT [[
 if(NOT TARGET stet::stet)
-    include(${CMAKE_CURRENT_LIST_DIR}/stet-targets.cmake)
+    # Found through the link /lib, the package would look for its headers in /include.
+    get_filename_component(stet_targets ${CMAKE_CURRENT_LIST_DIR}/stet-targets.cmake REALPATH)
+    include(${stet_targets})
     add_library(stet::stet_shared ALIAS stet::stet)
     add_library(stet::runtime_shared ALIAS stet::runtime)
 endif()

@@ -36,7 +36,11 @@ function(make_repository folder)
 endfunction()
 
 if(NAME STREQUAL "find_package")
-    build_with_cmake(-DCMAKE_PREFIX_PATH=${prefix})
+    # The package is found through a link, as it is on Debian when /bin comes first on the PATH.
+    string(REGEX MATCH "^[^/]+" lib ${LIBDIR})
+    file(MAKE_DIRECTORY ${work}/root)
+    file(CREATE_LINK ${prefix}/${lib} ${work}/root/${lib} SYMBOLIC)
+    build_with_cmake(-DCMAKE_PREFIX_PATH=${work}/root)
 elseif(NAME STREQUAL "pkg-config")
     build_with_pkg_config(convert stet)
     build_with_pkg_config(run stet-runtime)
