@@ -3,7 +3,9 @@
 #include "float/transcendental.h"
 #include "vector/vector.h"
 
-#ifdef __AVX512F__
+#if defined __aarch64__
+#define SLEEF(function, accuracy) Sleef_##function##f4_##accuracy##advsimd
+#elif defined __AVX512F__
 #define SLEEF(function, accuracy) Sleef_##function##f16_##accuracy##avx512f
 #else
 #define SLEEF(function, accuracy) Sleef_##function##f8_##accuracy##avx2

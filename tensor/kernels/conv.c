@@ -91,11 +91,13 @@ static stet_product product_with_filters(const stet_conv_pass *pass, const stet_
 }
 
 // Bytes are staged as they are, and sum((x - shift) * w) = sum(x * w) - sum(shift * w). The last term is the
-// product for a window that holds nothing but the shift.
+// product for a window that holds nothing but the shift. An offset that the product takes from each x
+// cancels.
 void stet_conv_start_from(stet_context *cx, const stet_conv_pass *pass, const void *bias,
                           int32_t input_shift) {
     size_t channels = (size_t)pass->geometry.out_channels;
-    bool shifted = input_shift && stet_staged_dtype(pass->format) == STET_U8;
+    int32_t offset = pass->format == STET_WORD_BYTES ? stet_product_kernels_for(cx->isa)->byte_offset : 0;
+    bool shifted = input_shift != offset && stet_staged_dtype(pass->format) == STET_U8;
     for (const stet_conv_phase *phase = pass->phases; phase < pass->phases + pass->phase_count; phase++) {
         if (bias)
             memcpy(phase->start, bias, channels * 4);

@@ -57,6 +57,8 @@ typedef struct {
     // words[i] = even[i] and odd[i] as two bfloat16. `odd` may be NULL, for zeros. It comes with
     // STET_WORD_BF16.
     void (*pair)(const stet_stream *even, const stet_stream *odd, uint32_t *words, stet_block block);
+    // STET_WORD_BYTES multiplies by a - byte_offset. stet_conv_start_from makes up the difference.
+    int32_t byte_offset;
 } stet_product_kernels;
 
 STET_DECLARE_KERNELS(stet_product_kernels)

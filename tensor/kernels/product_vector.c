@@ -38,6 +38,7 @@ STET_INLINE vi load_b(stet_word_format format, const uint32_t *b, int64_t index)
 
 STET_INLINE vi dot(stet_word_format format, vi sum, vi a, vi b) {
     if (format == STET_WORD_BYTES) return dot_bytes(sum, a, b);
+    if (format == STET_WORD_DEPTHWISE_U8) return dot_byte_i16(sum, a, b);
     if (format == STET_WORD_BF16) return dot_bf16(sum, a, b);
     return has_float_sums(format) ? (vi)vf_fma((vf)a, (vf)b, (vf)sum) : dot_i16(sum, a, b);
 }
@@ -188,4 +189,5 @@ STET_DEFINE_KERNELS(stet_product_kernels) = {
     {multiply_f32, HAS_BF16_DOT ? multiply_bf16 : NULL, multiply_i16, HAS_BYTE_DOT ? multiply_bytes : NULL,
      depthwise_f32, depthwise_u8, multiply_i16_i8},
     HAS_BF16_DOT ? pair : NULL,
+    BYTE_DOT_OFFSET,
 };

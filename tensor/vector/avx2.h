@@ -143,6 +143,7 @@ STET_INLINE vi dot_i16(vi sum, vi a, vi b) {
 }
 STET_INLINE vi dot_bytes(vi sum, vi a, vi b) { return STET_ABSENT(sum + a + b); }
 #endif
+STET_INLINE vi dot_byte_i16(vi sum, vi a, vi b) { return dot_i16(sum, a, b); }
 STET_INLINE vi dot_bf16(vi sum, vi a, vi b) { return STET_ABSENT(sum + a + b); }
 STET_INLINE vi vi_pair_bf16(vf even, vf odd) { return STET_ABSENT(even + odd); }
 

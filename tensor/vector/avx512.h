@@ -100,6 +100,8 @@ STET_INLINE vi dot_bytes(vi sum, vi a, vi b) {
 STET_INLINE vi dot_bf16(vi sum, vi a, vi b) {
     return (vi)_mm512_dpbf16_ps((__m512)sum, (__m512bh)a, (__m512bh)b);
 }
+// sum + a * b, where each lane of a fits in a uint8 and each of b in an int16.
+STET_INLINE vi dot_byte_i16(vi sum, vi a, vi b) { return dot_i16(sum, a, b); }
 
 // Each lane holds `even` and `odd` as two bfloat16.
 STET_INLINE vi vi_pair_bf16(vf even, vf odd) {

@@ -9,7 +9,7 @@
 #include "kernels/dispatch.h"
 
 enum { LANES = 4, HAS_BF16_DOT = 0 };
-enum { TILE_ROWS_1 = 10, TILE_ROWS_2 = 8, TILE_ROWS_4 = 5 };
+enum { TILE_ROWS_1 = 10, TILE_ROWS_2 = 10, TILE_ROWS_4 = 6 };
 
 typedef float vf __attribute__((vector_size(16)));
 typedef int32_t vi __attribute__((vector_size(16)));
@@ -44,7 +44,8 @@ STET_INLINE void store_narrow(void *to, int n, size_t size, uint64x1_t narrow) {
 }
 
 STET_INLINE vf vf_all(float value) { return vdupq_n_f32(value); }
-STET_INLINE vi vi_all(int32_t value) { return vdupq_n_s32(value); }
+// By way of a float, so that GCC folds the broadcast into a float product that follows.
+STET_INLINE vi vi_all(int32_t value) { return (vi)vf_all(((vf)(vi){value})[0]); }
 
 STET_INLINE vi vi_load(const void *from, int n) {
     if (n == LANES) return (vi)vld1q_u8(from);
@@ -55,7 +56,8 @@ STET_INLINE vi vi_load(const void *from, int n) {
     return (vi){lanes[0], lanes[1], lanes[2], 0};
 }
 STET_INLINE vi vi_load_u8(const void *from, int n) {
-    return (vi)vmovl_u16(vget_low_u16(vmovl_u8(vcreate_u8(load_narrow(from, n, 1)))));
+    const vu order = (vu){0, 1, 2, 3} | 0xffffff00; // an index past the table picks zero
+    return (vi)vqtbl1q_u8(vcombine_u8(vcreate_u8(load_narrow(from, n, 1)), vcreate_u8(0)), (uint8x16_t)order);
 }
 STET_INLINE vi vi_load_i8(const void *from, int n) {
     return vmovl_s16(vget_low_s16(vmovl_s8(vcreate_s8(load_narrow(from, n, 1)))));
@@ -123,6 +125,8 @@ STET_INLINE vi dot_i16(vi sum, vi a, vi b) {
     int16x8_t left = halves_apart(a), right = halves_apart(b);
     return vmlal_high_s16(vmlal_s16(sum, vget_low_s16(left), vget_low_s16(right)), left, right);
 }
+
+STET_INLINE vi dot_byte_i16(vi sum, vi a, vi b) { return vmlaq_s32(sum, a, b); }
 
 // sdot wants both sides signed, and usdot is missing from the Raspberry Pi 5, Apple M1 and Graviton 2. With
 // its top bit flipped, a uint8 is the int8 that is 128 less.
