@@ -30,6 +30,20 @@ pkg_check_modules(STET_OPENBLAS REQUIRED IMPORTED_TARGET GLOBAL openblas)
 pkg_check_modules(STET_SLEEF REQUIRED IMPORTED_TARGET GLOBAL sleef)
 pkg_check_modules(STET_ZLIB REQUIRED IMPORTED_TARGET GLOBAL zlib)
 
+# Flags from a parent project or the environment that stet must undo: fast-math changes codes, link-time
+# optimisation leaves no machine code to join (see libraries.cmake), and AVX-512 belongs to its own kernel set.
+string(TOUPPER "${CMAKE_BUILD_TYPE}" build_type)
+get_directory_property(inherited COMPILE_OPTIONS)
+string(APPEND inherited " ${CMAKE_C_FLAGS} ${CMAKE_C_FLAGS_${build_type}}")
+if(inherited MATCHES "-Ofast|-f[a-z-]+-math|-flto")
+    add_compile_options(-fno-fast-math -fno-lto)
+endif()
+if(inherited MATCHES "-march|-mavx512")
+    set(without_avx512 -mno-avx512f)
+endif()
+set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)
+set(CMAKE_INTERPROCEDURAL_OPTIMIZATION_${build_type} OFF)
+
 # No contraction and no fast-math: an expression rounds the same way on every instruction set.
 add_compile_options(-std=gnu11 -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
                     -Wno-missing-field-initializers -ffp-contract=off -fno-math-errno -fno-trapping-math)
@@ -47,7 +61,7 @@ else()
     set(STET_KERNEL_FLAGS -O3) # in every build type: unoptimised, a vector kernel is slower than a plain loop
 endif()
 
-set(STET_FLAGS_avx2 -mavx2 -mfma -mf16c)
+set(STET_FLAGS_avx2 -mavx2 -mfma -mf16c ${without_avx512})
 set(STET_FLAGS_avxvnni ${STET_FLAGS_avx2} -mavxvnni)
 set(STET_FLAGS_avx512 ${STET_FLAGS_avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni -mavx512bf16)
 if(CMAKE_C_COMPILER_ID STREQUAL "GNU")

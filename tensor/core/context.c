@@ -10,6 +10,10 @@
 #include "core/cpu.h"
 #include "kernels/dispatch.h"
 
+#if defined __FAST_MATH__ || __FINITE_MATH_ONLY__
+#error "stet's rounding and its checks for NaN do not survive -ffast-math"
+#endif
+
 const char *stet_isa_name(stet_isa isa) {
     static const char *const names[STET_ISA_COUNT] = {"best", "scalar", "avx2", "avxvnni", "avx512", "neon"};
     return (unsigned)isa < STET_ISA_COUNT ? names[isa] : "unknown";

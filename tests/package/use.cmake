@@ -45,9 +45,11 @@ elseif(NAME STREQUAL "pkg-config")
     build_with_pkg_config(convert stet)
     build_with_pkg_config(run stet-runtime)
 else()
-    # This builds stet again, so it is the quick, smallest form: unoptimised, scalar, and without ONNX.
+    # This builds stet again, so it is the quick, smallest form: unoptimised, scalar, and without ONNX. The
+    # parent asks for flags that stet must keep out of its own code.
     make_repository(${work}/repository)
-    build_with_cmake(-DSTET_URL=file://${work}/repository -DSTET_ISAS= -DSTET_ONNX=OFF -DSTET_WERROR=ON)
+    build_with_cmake(-DSTET_URL=file://${work}/repository -DSTET_ISAS= -DSTET_ONNX=OFF -DSTET_WERROR=ON
+                     -DCMAKE_C_FLAGS=-ffast-math -DCMAKE_INTERPROCEDURAL_OPTIMIZATION=ON)
     execute_process(COMMAND ./convert model model.onnx WORKING_DIRECTORY ${work} ERROR_VARIABLE error)
     expect("${error}" "has no ONNX")
 endif()
