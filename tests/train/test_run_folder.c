@@ -20,6 +20,12 @@
 #define TRAIN COMMON "--epochs 2 --qat-epochs 2 "
 #define WHOLE "whole/model.safetensors"
 
+#ifdef STET_SANITIZE
+enum { MOMENT_STRIDE = 7 }; // a run is ten times as slow
+#else
+enum { MOMENT_STRIDE = 1 };
+#endif
+
 static int count_entries(const char *folder) {
     int count = -2;
     DIR *listing = opendir(folder);
@@ -71,7 +77,7 @@ static void a_killed_run_resumes_to_the_same_bytes(void **state) {
     stet_arena texts = {.context = cx};
     const int signals[] = {SIGKILL, SIGINT, SIGKILL, SIGTERM, SIGKILL};
     int cut_short = 0;
-    for (int moment = 0; moment < 30; moment++) {
+    for (int moment = 0; moment < 30; moment += MOMENT_STRIDE) {
         const char *folder = stet_arena_print(&texts, "killed-%d", moment),
                    *model = stet_arena_print(&texts, "%s/model.safetensors", folder);
         const char *line = stet_arena_print(&texts, TRAIN "--resume --out %s", folder);

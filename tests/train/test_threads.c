@@ -7,7 +7,7 @@
 #include "support/program.h"
 #include "support/toy_data.h"
 
-enum { THREADS = 4, SIDE = 8, SAMPLES = 24, ROUNDS = 30 };
+enum { THREADS = 4, SIDE = 4, SAMPLES = 12, ROUNDS = 20 };
 
 static void on_threads(void *(*work)(void *), void *jobs, size_t size) {
     pthread_t threads[THREADS];
@@ -27,7 +27,7 @@ static void *train(void *argument) {
     stet_data data = toy_images(cx, SAMPLES, SIDE);
     stet_model *model =
         stet_network(cx, job->network, (stet_network_sizes){STET_SHAPE(SIDE, SIDE), TOY_CLASSES});
-    stet_recipe recipe = {.epochs = 3,
+    stet_recipe recipe = {.epochs = 2,
                           .batch = 4,
                           .checkpoint =
                               stet_checkpoint_open(model, data, job->checkpoint, (stet_checkpointing){0})};

@@ -125,12 +125,11 @@ run_folder open_folder(stet_arena *texts, const arguments *given) {
 
 void close_folder(const stet_context *cx, run_folder folder) {
     if (!folder.locked) return;
-    if (stet_failed(cx) && !has_checkpoint(&folder)) {
-        for (int i = RUN_FILES - 1; i >= 0; i--)
-            if (folder.files_aside[i]) (void)rename(folder.files_aside[i], folder.files[i]);
-        if (folder.aside && rmdir(folder.aside) == 0)
-            (void)fprintf(stderr, "the earlier run is back in '%s'\n", folder.path);
-        if (folder.created) (void)rmdir(folder.path);
-    }
+    bool undone = stet_failed(cx) && !has_checkpoint(&folder);
+    for (int i = RUN_FILES - 1; undone && i >= 0; i--)
+        if (folder.files_aside[i]) (void)rename(folder.files_aside[i], folder.files[i]);
+    if (folder.aside && rmdir(folder.aside) == 0)
+        (void)fprintf(stderr, "the earlier run is back in '%s'\n", folder.path);
+    if (undone && folder.created) (void)rmdir(folder.path);
     (void)close(folder.descriptor);
 }
