@@ -105,8 +105,15 @@ static const char *unused_name(stet_graph *graph, int count, const char *name,
     char *result = stet_arena_take(&graph->arena, size);
     if (!result) return "";
     (void)snprintf(result, size, "%s", name);
-    for (int repeat = 2; taken(graph, count, result); repeat++)
-        (void)snprintf(result, size, "%s#%d", name, repeat);
+    if (!taken(graph, count, result)) return result;
+    int repeat = 1; // the last that is taken, found in strides so that thousands of repeats stay quick
+    for (int stride = 1;;) {
+        (void)snprintf(result, size, "%s#%d", name, repeat + stride);
+        bool is_taken = taken(graph, count, result);
+        if (!is_taken && stride == 1) break;
+        repeat += is_taken ? stride : 0;
+        stride = is_taken ? 2 * stride : 1;
+    }
     return result;
 }
 

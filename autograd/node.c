@@ -67,7 +67,10 @@ void stet_node_forward(stet_node *node) {
     if (stet_failed(cx)) return;
     stet_arena mark = cx->temporary;
     if (node->op->is_random && (node->mode & node->op->live_in)) node->seed = stet_random_bits(&cx->random);
-    (node->op->forward_node ? node->op->forward_node : stet_forward_in_chunks)(node);
+    void *planned = node->spare;
+    if (!planned && node->spare_bytes) node->spare = stet_temporary(cx, node->spare_bytes);
+    if (!stet_failed(cx)) (node->op->forward_node ? node->op->forward_node : stet_forward_in_chunks)(node);
+    node->spare = planned;
     stet_arena_rewind(&cx->temporary, mark);
 }
 

@@ -4,7 +4,7 @@
 
 #include "tape.h"
 
-enum { RESULT, SAVED, GRADIENT, BUFFERS_PER_NODE };
+enum { RESULT, SAVED, SPARE, GRADIENT, BUFFERS_PER_NODE };
 
 static bool copy_nodes(stet_plan *plan, const stet_graph *graph) {
     stet_context *cx = graph->arena.context;
@@ -49,6 +49,7 @@ static void find_lifetimes(const stet_plan *plan, stet_lifetime (*buffers)[BUFFE
             stet_count(output) * stet_dtype_size(stet_gradient_dtype(output, node->precision));
         buffers[time][RESULT] = (stet_lifetime){.bytes = stet_bytes(output), .first = time, .last = last_use};
         buffers[time][SAVED] = (stet_lifetime){.bytes = node->saved_bytes, .first = time, .last = last_use};
+        buffers[time][SPARE] = (stet_lifetime){.bytes = node->spare_bytes, .first = time, .last = time};
         buffers[time][GRADIENT] =
             (stet_lifetime){.bytes = output->requires_gradient ? (size_t)gradient_bytes : 0,
                             .first = end - time,
@@ -78,6 +79,7 @@ static void place_buffers(stet_plan *plan) {
     for (int i = 0; workspace && i < plan->node_count; i++) {
         stet_node *node = &plan->nodes[i];
         node->saved = workspace + buffers[i][SAVED].offset;
+        node->spare = workspace + buffers[i][SPARE].offset;
         node->output->data = workspace + buffers[i][RESULT].offset;
         node->output->gradient = &gradients[i];
         gradients[i] = (stet_tensor){.context = cx,

@@ -6,8 +6,13 @@ enum { MOST_IDLE_PLANS = 4 }; // training and evaluation, each with a full and a
 
 typedef struct {
     stet_plan *plan;
-    stet_mode frozen;
+    const stet_graph *graph;
 } replay_options;
+
+static void tell(const stet_graph *graph, const stet_node *node, bool backward) {
+    if (graph->after_node && !stet_failed(graph->arena.context))
+        graph->after_node(node, backward, graph->user);
+}
 
 static bool replay_shape(stet_node *node) {
     const stet_plan *plan = ((const replay_options *)node->options)->plan;
@@ -23,10 +28,12 @@ static void replay_forward(stet_node *node) {
     plan->spent = false;
     plan->input.data = node->inputs[0]->data;
     plan->input.affine = node->inputs[0]->affine;
+    tell(options->graph, NULL, false);
     for (stet_node *step = plan->nodes; step < plan->nodes + plan->node_count; step++) {
-        step->mode = node->mode & ~options->frozen;
+        step->mode = node->mode & ~options->graph->frozen;
         step->output->has_gradient = false;
         stet_node_forward(step);
+        tell(options->graph, step, false);
     }
     if (stet_failed(node->context)) return;
     stet_convert(node->context->isa, stet_values(plan->output), stet_values(node->output),
@@ -34,7 +41,8 @@ static void replay_forward(stet_node *node) {
 }
 
 static void replay_backward(stet_node *node) {
-    stet_plan *plan = ((const replay_options *)node->options)->plan;
+    const replay_options *options = node->options;
+    stet_plan *plan = options->plan;
     stet_isa isa = node->context->isa;
     if (plan->spent) {
         stet_fail(node->context,
@@ -45,7 +53,11 @@ static void replay_backward(stet_node *node) {
     plan->input.has_gradient = false;
     stet_convert(isa, stet_values(node->output->gradient), stet_gradient_sink(plan->output).stream,
                  stet_count(node->output), false);
-    for (int i = plan->node_count - 1; i >= 0; i--) stet_node_backward(&plan->nodes[i]);
+    tell(options->graph, NULL, true);
+    for (int i = plan->node_count - 1; i >= 0; i--) {
+        stet_node_backward(&plan->nodes[i]);
+        tell(options->graph, &plan->nodes[i], true);
+    }
 
     if (!plan->input.has_gradient) return;
     stet_sink sink = stet_gradient_sink(node->inputs[0]);
@@ -132,5 +144,5 @@ stet_tensor *stet_graph_run(stet_graph *graph, stet_tensor *x) {
     plan->next = graph->plans;
     graph->plans = plan;
     if (plan->output->requires_gradient) plan->held_until = tape->drops + 1;
-    return STET_APPLY(&replay_op, (&(replay_options){plan, graph->frozen}), x);
+    return STET_APPLY(&replay_op, (&(replay_options){plan, graph}), x);
 }

@@ -14,13 +14,15 @@
 #include "ops/batch_norm.h"
 #include "ops/weighted.h"
 #include "site.h"
+#include "sums.h"
 
-enum { NORM_INPUTS = STET_WEIGHTED_INPUTS, MOST_SHARES = 16, FEWEST_PIXELS_IN_A_SHARE = 24 };
+enum { NORM_INPUTS = STET_WEIGHTED_INPUTS };
 
 typedef struct {
     stet_weighted_plan gradients;
-    const stet_conv_pass *pass;
-    int64_t rows, channels, shares;
+    stet_sums_plan summing;
+    int64_t rows, channels;
+    bool keeps_narrow; // the backward pass gets 16 bits of each sum: in images they are most of the memory
 
     // In the node's saved memory, from forward to backward.
     stet_norm *norm;
@@ -37,29 +39,31 @@ static bool shape(stet_node *node) {
     int64_t samples = w->gradients.samples, pixels = stet_output_pixels(g);
     w->rows = samples * pixels;
     w->channels = g->out_channels;
-    w->shares = stet_share_count(samples, stet_groups_of(FEWEST_PIXELS_IN_A_SHARE, pixels), MOST_SHARES);
-    w->pass = stet_conv_pass_new(node->arena, g,
-                                 stet_conv_integer_format(node->context->isa, g, site->weights.grid.shifted),
-                                 stet_conv_chunk(g, stet_groups_of(samples, w->shares)));
+    w->summing = stet_sums_plan_for(node->arena, &w->gradients, site->weights.grid.shifted);
+    w->keeps_narrow = pixels > 1 && !site->output->stretch; // a learned step's gradient needs every bit
+    node->spare_bytes = w->keeps_narrow ? (size_t)(w->rows * w->channels) * sizeof(int32_t) : 0;
     node->output->dtype = STET_U8;
-    node->saved_bytes = stet_norm_bytes(w->channels) +
-                        stet_quantized_filters_bytes(node->inputs[STET_WEIGHTED_WEIGHT]) +
-                        (size_t)(w->rows * w->channels) * sizeof(int32_t);
+    node->saved_bytes =
+        stet_norm_bytes(w->channels) + stet_quantized_filters_bytes(node->inputs[STET_WEIGHTED_WEIGHT]) +
+        (size_t)(w->rows * w->channels) * (w->keeps_narrow ? sizeof(int16_t) : sizeof(int32_t));
     return true;
 }
 
-// While the batch norm is live the sums need not be exact, so mixed precision stores them in 16 bits too: in
-// float16, which has three more bits than a code, divided by a power of two that makes the largest possible
-// fit.
-static void lay_out_saved(const stet_node *node, weighted_site *w, bool live) {
+// While the batch norm is live the sums need not be exact, so mixed precision has them in 16 bits from the
+// start: in float16, which has three more bits than a code, divided by a power of two that makes the largest
+// possible fit. Returns the saved memory for the sums.
+static void *lay_out_saved(const stet_node *node, weighted_site *w, bool live) {
     const stet_site *site = stet_site_of(node);
     const stet_tensor *weight = node->inputs[STET_WEIGHTED_WEIGHT];
-    char *filters = (char *)node->saved + stet_norm_bytes(w->channels);
+    char *filters = (char *)node->saved + stet_norm_bytes(w->channels),
+         *saved_sums = filters + stet_quantized_filters_bytes(weight);
     w->norm = stet_norm_start(node->saved, w->rows, w->channels, site->clamp);
     w->filters = stet_quantized_filters_in(filters, weight, site->weights);
-    bool narrow = live && node->precision != STET_F32;
-    w->sums = stet_stream_of(filters + stet_quantized_filters_bytes(weight), narrow ? STET_F16 : STET_I32);
-    w->sum_unit = narrow ? ldexpf(2, ilogbf((float)stet_filter_length(&w->pass->geometry))) : 1;
+    bool rounded = live && node->precision != STET_F32 && w->keeps_narrow;
+    w->sums = stet_stream_of(saved_sums, rounded ? STET_F16 : STET_I32);
+    w->sum_unit = rounded ? ldexpf(2, ilogbf((float)stet_filter_length(&w->gradients.geometry))) : 1;
+    if (w->keeps_narrow && !rounded) w->sums.data = node->spare;
+    return saved_sums;
 }
 
 static stet_stream input_codes(const stet_node *node) {
@@ -96,48 +100,6 @@ static const double *quantize_weights(const stet_node *node, const weighted_site
     return biases;
 }
 
-typedef struct {
-    const stet_node *node;
-    const stet_shared_moments *moments; // for the sums; may be NULL
-    const stet_int_conv *layer;         // for the rescale
-} forward_job;
-
-static void sum_share(void *argument, int64_t task, void *scratch) {
-    const forward_job *job = argument;
-    const weighted_site *w = job->node->plan;
-    const stet_conv_geometry *g = &w->pass->geometry;
-    stet_isa isa = job->node->context->isa;
-    stet_stream x = input_codes(job->node);
-    stet_span share = stet_share(w->gradients.samples, w->shares, task);
-    stet_conv_clear(w->pass, x.affine.shift, scratch);
-    for (int64_t first = share.first; first < share.end; first += w->pass->chunk) {
-        int64_t samples = stet_min(w->pass->chunk, share.end - first);
-        stet_stream stored = stet_stream_at(w->sums, first * stet_conv_output_size(g));
-        void *exact = stored.dtype == STET_I32 ? stored.data : (char *)scratch + w->pass->scratch_bytes;
-        stet_conv_run(isa, w->pass,
-                      (stet_conv_call){stet_stream_at(x, first * stet_conv_input_size(g)), samples, exact},
-                      scratch);
-        if (exact != stored.data)
-            stet_convert(isa, stet_stream_of_codes(exact, STET_I32, (stet_affine){1 / w->sum_unit}), stored,
-                         samples * stet_conv_output_size(g), false);
-        if (job->moments) stet_moments_add(isa, job->moments, task, stored, samples * stet_output_pixels(g));
-    }
-}
-
-static stet_moments compute_sums(const stet_node *node, const weighted_site *w, bool with_moments) {
-    stet_context *cx = node->context;
-    stet_int_conv layer = integer_layer(w);
-    stet_shared_moments moments = stet_moments_start(cx, w->shares, w->channels);
-    size_t chunk_bytes =
-        (size_t)(w->pass->chunk * stet_conv_output_size(&w->pass->geometry)) * sizeof(int32_t);
-    stet_conv_pack(cx, w->pass, stet_int_conv_filters(&layer));
-    stet_conv_start_from(cx, w->pass, NULL, input_codes(node).affine.shift);
-    stet_parallel(cx, (stet_job){w->shares, stet_weighted_work(&w->gradients),
-                                 w->pass->scratch_bytes + chunk_bytes, sum_share,
-                                 &(forward_job){node, with_moments ? &moments : NULL}});
-    return stet_moments_finish(&moments);
-}
-
 // The range of gain[c] * sum + offset[c] follows from each channel's least and greatest sum.
 static stet_range range_of(stet_moments sums, int64_t channels, const float *gain, const float *offset) {
     stet_range range = {INFINITY, -INFINITY};
@@ -149,12 +111,18 @@ static stet_range range_of(stet_moments sums, int64_t channels, const float *gai
     return range;
 }
 
+typedef struct {
+    const stet_node *node;
+    const stet_int_conv *layer;
+    int64_t shares;
+} rescale_job;
+
 static void rescale_share(void *argument, int64_t task, void *scratch) {
     (void)scratch;
-    const forward_job *job = argument;
+    const rescale_job *job = argument;
     const weighted_site *w = job->node->plan;
     const stet_tensor *y = job->node->output;
-    stet_span rows = stet_share(w->rows, w->shares, task);
+    stet_span rows = stet_share(w->rows, job->shares, task);
     stet_int_conv_rescale(y->context->isa, job->layer, (int32_t *)w->sums.data + rows.first * w->channels,
                           rows.end - rows.first, y->affine, (uint8_t *)y->data + rows.first * w->channels);
 }
@@ -175,8 +143,8 @@ static void rescale_as_deployed(const stet_node *node, const weighted_site *w, c
         multipliers[c] = rescale.multiplier;
         right_shifts[c] = rescale.right_shift;
     }
-    stet_parallel(cx, (stet_job){w->shares, w->rows * w->channels, 0, rescale_share,
-                                 &(forward_job){node, .layer = &conv}});
+    rescale_job job = {node, &conv, stet_row_shares(w->rows, w->channels)};
+    stet_parallel(cx, (stet_job){job.shares, w->rows * w->channels, 0, rescale_share, &job});
 
     stet_int_layer layer = stet_site_layer(node, 1);
     layer.op = &stet_int_op_conv;
@@ -197,14 +165,17 @@ static void forward(stet_node *node) {
     bool live =
         site->norm_options && (node->mode & STET_LIVE_STATISTICS) && stet_batch_norm_has_rows(node, w->rows);
     bool watching = stet_site_is_watching(node);
-    lay_out_saved(node, w, live);
+    void *saved_sums = lay_out_saved(node, w, live);
+    bool narrows = w->sums.data != saved_sums && node->output->requires_gradient;
     stet_norm_parameters norm =
         site->norm_options ? stet_batch_norm_parameters(site->norm_options, node->inputs + NORM_INPUTS)
                            : (stet_norm_parameters){0};
     const float *bias = stet_floats(node->inputs[STET_WEIGHTED_BIAS]);
 
     const double *folded_biases = quantize_weights(node, w, &norm, bias, live);
-    stet_moments sums = compute_sums(node, w, live || watching);
+    stet_int_conv layer = integer_layer(w);
+    stet_moments sums = stet_compute_sums(cx, &w->summing, input_codes(node), stet_int_conv_filters(&layer),
+                                          w->sums, w->sum_unit, live || watching || narrows);
     float *units = stet_temporary(cx, (size_t)w->channels * sizeof(float));
     if (!units) return;
     for (int64_t c = 0; c < w->channels; c++)
@@ -220,6 +191,7 @@ static void forward(stet_node *node) {
         stet_norm_apply(cx, w->norm, w->sums, stet_values(node->output));
     else
         rescale_as_deployed(node, w, folded_biases);
+    if (narrows) w->sums = stet_norm_keep_narrow(cx, w->norm, &sums, w->sums, saved_sums);
 }
 
 typedef struct {
@@ -231,7 +203,7 @@ static void output_gradient(const void *argument, int64_t first, int64_t samples
     const gradient_source *source = argument;
     const stet_node *node = source->node;
     const weighted_site *w = node->plan;
-    int64_t pixels = stet_output_pixels(&w->pass->geometry);
+    int64_t pixels = stet_output_pixels(&w->gradients.geometry);
     stet_norm_pass(node->context->isa, w->norm, source->slopes, w->sums, stet_values(node->output->gradient),
                    (stet_span){first * pixels, (first + samples) * pixels}, (stet_sink){to});
 }

@@ -8,6 +8,7 @@ typedef struct {
     stet_node inner;  // the float op
     stet_tensor real; // its result
     stet_range band;
+    bool recomputes; // backward makes `real` again: for a sum, that is cheap, and keeping it is not
 } wrapped;
 
 static size_t inner_bytes(const wrapped *w) {
@@ -31,7 +32,10 @@ static bool shape(stet_node *node) {
     node->output->shape = w->real.shape;
     node->output->dtype = STET_U8;
     if (!site->output || !site->output->stretch) node->output->requires_gradient = w->real.requires_gradient;
-    node->saved_bytes = inner_bytes(w) + (site->output ? stet_bytes(&w->real) : 0);
+    size_t real_bytes = site->output ? stet_bytes(&w->real) : 0;
+    w->recomputes = site->output && site->op->backward_skips_inputs && !site->op->live_in &&
+                    !w->inner.saved_bytes && stet_count(&w->real) >= stet_count(node->inputs[0]);
+    node->saved_bytes = inner_bytes(w) + (w->recomputes ? 0 : real_bytes);
     return true;
 }
 
@@ -71,8 +75,10 @@ static void run_integer_form(const stet_node *node, const stet_node *inner) {
 static void forward_with_new_range(stet_node *node, wrapped *w, bool live) {
     bool watching = stet_site_is_watching(node);
     w->inner.output = &w->real;
-    w->real.data = (char *)node->saved + inner_bytes(w);
-    if (watching || live || node->output->requires_gradient) stet_node_forward(&w->inner);
+    w->real.data = w->recomputes ? stet_temporary(node->context, stet_bytes(&w->real))
+                                 : (char *)node->saved + inner_bytes(w);
+    if (!w->real.data) return;
+    if (watching || live || (node->output->requires_gradient && !w->recomputes)) stet_node_forward(&w->inner);
     if (watching) {
         stet_range range = stet_tensor_range(&w->real);
         stet_site_observe(node, stet_reals_of(&w->real), range, range);
@@ -111,6 +117,11 @@ static void forward(stet_node *node) {
 
 static void backward(stet_node *node) {
     wrapped *w = node->plan;
+    if (w->recomputes) {
+        w->real.data = stet_temporary(node->context, stet_bytes(&w->real));
+        stet_node_forward(&w->inner);
+        if (stet_failed(node->context)) return;
+    }
     if (stet_site_of(node)->output) {
         stet_site_learn_step(node, stet_reals_of(&w->real));
         stet_site_clip_gradient(node, &w->real, w->band);

@@ -25,6 +25,7 @@ enum { SMALLEST_BLOCK = 1 << 16 };
 struct stet_allocation {
     struct stet_allocation *next, *previous;
     void *start;
+    size_t bytes;
     void (*release)(void *memory);
 };
 
@@ -56,10 +57,12 @@ void *stet_alloc(stet_context *cx, size_t bytes) {
     ask_for_large_pages(start, bytes);
     size_t gap = -(uintptr_t)(start + header) % STET_ALIGNMENT;
     struct stet_allocation *allocation = (struct stet_allocation *)(start + gap);
-    *allocation = (struct stet_allocation){.next = cx->allocations, .start = start};
+    *allocation = (struct stet_allocation){.next = cx->allocations, .start = start, .bytes = bytes};
     if (cx->allocations) cx->allocations->previous = allocation;
     cx->allocations = allocation;
     cx->allocation_count++;
+    cx->held_bytes += bytes;
+    if (cx->held_bytes > cx->peak_bytes) cx->peak_bytes = cx->held_bytes;
     FORBID((char *)(allocation + 1) + bytes, STET_ALIGNMENT - gap);
     return allocation + 1;
 }
@@ -78,6 +81,7 @@ void stet_free(stet_context *cx, void *memory) {
     struct stet_allocation *allocation = (struct stet_allocation *)memory - 1;
     if (allocation->next) allocation->next->previous = allocation->previous;
     *(allocation->previous ? &allocation->previous->next : &cx->allocations) = allocation->next;
+    cx->held_bytes -= allocation->bytes;
     give_back(allocation);
 }
 

@@ -91,13 +91,23 @@ STET_INLINE lanes lanes_of(vf value) {
     return result;
 }
 
+// Floats and QAT's sums stand for themselves, and a constant affine map costs nothing.
+STET_INLINE bool is_plain(const stet_stream *x) {
+    return stet_dtype_is_float(x->dtype) || (x->affine.scale == 1 && x->affine.shift == 0);
+}
+
+STET_INLINE stet_stream plain_as(stet_stream x, stet_dtype dtype) {
+    x.affine = (stet_affine){.scale = 1};
+    return stream_as(x, dtype);
+}
+
 // The pairs of dtypes that training meets get loops with no branch in them: a float batch norm has one dtype
-// throughout, and QAT reads int32 or float16 sums.
-#define IF_DTYPES_ARE(first, second, x, other, call)                                   \
-    if ((x)->dtype == (first) && (other)->dtype == (second)) {                         \
-        const stet_stream a = stream_as(*(x), first), b = stream_as(*(other), second); \
-        call;                                                                          \
-        return;                                                                        \
+// throughout, and QAT reads its sums as int32, int16 or float16.
+#define IF_DTYPES_ARE(first, second, x, other, call)                                  \
+    if ((x)->dtype == (first) && (other)->dtype == (second) && is_plain(x)) {         \
+        const stet_stream a = plain_as(*(x), first), b = stream_as(*(other), second); \
+        call;                                                                         \
+        return;                                                                       \
     }
 #define WITH_USUAL_DTYPES(x, other, beside_int32, beside_float16, call) \
     IF_DTYPES_ARE(STET_F32, STET_F32, x, other, call)                   \
@@ -106,6 +116,10 @@ STET_INLINE lanes lanes_of(vf value) {
     IF_DTYPES_ARE(STET_F16, beside_float16, x, other, call)             \
     const stet_stream a = *(x), b = *(other);                           \
     call
+#define WITH_GRADIENT_DTYPES(x, dy, call)           \
+    IF_DTYPES_ARE(STET_I16, STET_F32, x, dy, call)  \
+    IF_DTYPES_ARE(STET_I16, STET_BF16, x, dy, call) \
+    WITH_USUAL_DTYPES(x, dy, STET_F32, STET_BF16, call)
 
 // float32 sums of the distance from the block's first row, which is small, are then widened.
 STET_INLINE void moments_as(stet_stream x, int64_t rows, int64_t channels, double *restrict sums,
@@ -138,19 +152,38 @@ static void moments(const stet_stream *x, int64_t rows, int64_t channels, stet_m
                       ((void)b, moments_as(a, rows, channels, to.sum, to.square_sum, to.low, to.high)));
 }
 
+// For integer results, the multiplier joins the map. They have a clamp of their own, and no use for a NaN.
+STET_INLINE void map_to_codes(const stet_channel_map *m, stet_stream x, stet_stream y, int64_t rows) {
+    const float low = (float)(y.affine.low - y.affine.shift), high = (float)(y.affine.high - y.affine.shift);
+    for (column c = before_columns(rows, m->channels); next_column(&c);) {
+        vf gain = at(m->gain, &c) * y.multiplier, offset = at(m->offset, &c) * y.multiplier;
+        WALK(i, n, c, {
+            vi steps = vi_round(vf_clamp(vf_fma(gain, read_ahead(&x, i, n, &c), offset), low, high));
+            if (y.dtype == STET_U8)
+                vi_store_8((uint8_t *)y.data + i, n, steps + y.affine.shift);
+            else
+                vi_store_16((int16_t *)y.data + i, n, steps + y.affine.shift);
+        });
+    }
+}
+
 STET_INLINE void map_as(const stet_channel_map *m, stet_stream x, stet_stream y, int64_t rows) {
+    if (y.dtype == STET_U8 || y.dtype == STET_I16) {
+        map_to_codes(m, x, y, rows);
+        return;
+    }
     const vf low = vf_all(m->clamp.low), high = vf_all(m->clamp.high);
     for (column c = before_columns(rows, m->channels); next_column(&c);) {
         vf gain = at(m->gain, &c), offset = at(m->offset, &c);
         WALK(i, n, c, {
             vf value = vf_fma(gain, read_ahead(&x, i, n, &c), offset);
-            // In this order, NaN survives the clamp. Codes have a clamp of their own.
-            vf_write(&y, i, n, y.dtype == STET_U8 ? value : vf_min(high, vf_max(low, value)));
+            vf_write(&y, i, n, vf_min(high, vf_max(low, value))); // in this order, NaN survives the clamp
         });
     }
 }
 
 static void map(const stet_channel_map *m, const stet_stream *x, const stet_stream *y, int64_t rows) {
+    IF_DTYPES_ARE(STET_I32, STET_I16, x, y, map_as(m, a, b, rows))
     WITH_USUAL_DTYPES(x, y, STET_U8, STET_U8, map_as(m, a, b, rows));
 }
 
@@ -176,7 +209,7 @@ STET_INLINE void sum_as(const stet_channel_map *m, stet_stream x, stet_stream dy
 
 static void sum_gradient(const stet_channel_map *m, const stet_stream *x, const stet_stream *dy, int64_t rows,
                          float *sum, float *dot) {
-    WITH_USUAL_DTYPES(x, dy, STET_F32, STET_BF16, sum_as(m, a, b, rows, sum, dot));
+    WITH_GRADIENT_DTYPES(x, dy, sum_as(m, a, b, rows, sum, dot));
 }
 
 STET_INLINE void pass_to(const stet_channel_map *m, stet_channel_slopes slopes, stet_stream x, stet_stream dy,
@@ -204,7 +237,7 @@ STET_INLINE void pass_as(const stet_channel_map *m, stet_channel_slopes slopes, 
 
 static void pass_gradient(const stet_channel_map *m, stet_channel_slopes slopes, const stet_stream *x,
                           const stet_stream *dy, const stet_sink *dx, int64_t rows) {
-    WITH_USUAL_DTYPES(x, dy, STET_F32, STET_BF16, pass_as(m, slopes, a, b, dx, rows));
+    WITH_GRADIENT_DTYPES(x, dy, pass_as(m, slopes, a, b, dx, rows));
 }
 
 STET_DEFINE_KERNELS(stet_channel_kernels) = {moments, map, sum_gradient, pass_gradient};

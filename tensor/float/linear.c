@@ -55,6 +55,12 @@ static stet_matrix read_block(stet_isa isa, operand from, stet_span down, stet_s
     return (stet_matrix){spare, width, from.transposed};
 }
 
+// Whether b can go to the product as it is stored. The product's offsets into a have 32 bits.
+static bool stays_narrow(stet_isa isa, const product *p) {
+    return p->b.values.values.dtype != STET_F32 && !p->b.transposed && !p->b.values.shifts &&
+           isa != STET_ISA_SCALAR && p->a.pitch < INT32_MAX / (4 * DEPTH_BLOCK);
+}
+
 static void multiply_block(const product_job *job, const product *p, stet_span rows, stet_span columns,
                            char *scratch) {
     stet_stream to = stet_stream_at(p->c.stream, rows.first * p->columns + columns.first);
@@ -71,7 +77,12 @@ static void multiply_block(const product_job *job, const product *p, stet_span r
         stet_span depth = block_at(k, DEPTH_BLOCK, p->depth);
         gemm.depth = length_of(depth);
         gemm.a = read_block(job->isa, p->a, rows, depth, (float *)scratch);
-        gemm.b = read_block(job->isa, p->b, depth, columns, (float *)(scratch + job->b_spare));
+        if (stays_narrow(job->isa, p)) {
+            gemm.b.pitch = p->b.pitch;
+            gemm.narrow_b = stet_stream_at(p->b.values.values, k * p->b.pitch + columns.first);
+        } else {
+            gemm.b = read_block(job->isa, p->b, depth, columns, (float *)(scratch + job->b_spare));
+        }
         stet_gemm_run(job->isa, gemm, scratch + job->gemm_scratch);
     }
     if (!direct)
@@ -115,7 +126,7 @@ static void multiply(stet_context *cx, const stet_weighted_plan *plan, const pro
     job.c_spare = job.b_spare + float_bytes(depth, columns);
     job.gemm_scratch = job.c_spare + float_bytes(rows, columns);
     stet_parallel(cx, (stet_job){job.tasks, count * stet_weighted_work(plan),
-                                 job.gemm_scratch + stet_gemm_scratch(plan->precision, rows, depth),
+                                 job.gemm_scratch + stet_gemm_scratch_for_narrow(rows, depth),
                                  multiply_shares, &job});
 }
 

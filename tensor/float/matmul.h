@@ -19,10 +19,15 @@ typedef struct {
     int64_t c_pitch;
     bool accumulate;
     stet_dtype precision; // STET_BF16 lets the operands be rounded, for the CPU's dot product if it has one
+    // In place of b.data, unless its data is NULL: b in another dtype, not transposed. It is widened a panel
+    // at a time, straight into the product's layout.
+    stet_stream narrow_b;
 } stet_gemm;
 
 // Scratch for a product of these sizes, with any number of columns. In float32 it is 0.
 size_t stet_gemm_scratch(stet_dtype precision, int64_t rows, int64_t depth);
+// The same where b may be narrow, in any precision.
+size_t stet_gemm_scratch_for_narrow(int64_t rows, int64_t depth);
 void stet_gemm_run(stet_isa isa, stet_gemm product, void *scratch);
 
 #endif

@@ -166,6 +166,30 @@ void stet_norm_apply(stet_context *cx, const stet_norm *norm, stet_stream x, ste
     run_job(cx, &job, map_task);
 }
 
+// narrow = round(spread * (x - edge) + 1/2), so the x at which y enters the band falls between 0 and 1. A
+// ReLU's many results near 0 then stay on their side of it.
+stet_stream stet_norm_keep_narrow(stet_context *cx, stet_norm *norm, const stet_moments *batch, stet_stream x,
+                                  int16_t *narrow) {
+    stet_channel_map *y = &norm->map;
+    stet_stream kept = stet_stream_of(narrow, STET_I16);
+    float *arrays = stet_temporary(cx, 2 * (size_t)y->channels * sizeof(float));
+    if (!arrays) return kept;
+    stet_norm narrowing = {{y->channels, arrays, arrays + y->channels, .clamp = {-INFINITY, INFINITY}},
+                           norm->rows};
+    for (int64_t c = 0; c < y->channels; c++) {
+        double low = batch->low[c] - 1.0, high = batch->high[c] + 1.0, gain = y->gain[c];
+        double edge = fmin(fmax((y->band.low - (double)y->offset[c]) / gain, low), high); // fmax drops a NaN
+        double spread = narrowing.map.gain[c] = (float)copysign(32000 / (high - low), gain);
+        double origin = narrowing.map.offset[c] = (float)(0.5 - spread * edge);
+        y->gain[c] = (float)(gain / spread);
+        y->offset[c] = (float)(y->offset[c] - gain * origin / spread);
+        y->center[c] = (float)(spread * y->center[c] + origin);
+        norm->hat_gain[c] = (float)(norm->hat_gain[c] / spread);
+    }
+    stet_norm_apply(cx, &narrowing, x, kept);
+    return kept;
+}
+
 static void write_gradient(stet_isa isa, const float *values, stet_sink sink, int64_t count) {
     if (sink.stream.data)
         stet_convert(isa, stet_stream_of(values, STET_F32), sink.stream, count, sink.accumulate);

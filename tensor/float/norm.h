@@ -52,6 +52,10 @@ void stet_norm_settle(stet_norm *norm, const stet_norm_parameters *parameters, c
                       const float *unit, const float *bias);
 // y = clamp(gain * x + offset), on all threads.
 void stet_norm_apply(stet_context *cx, const stet_norm *norm, stet_stream x, stet_stream y);
+// Stores x in 16 bits for the backward pass, spread over each channel's range in `batch`, and rewrites the
+// norm in terms of those. The gradient still passes for the same elements at the band's lower edge.
+stet_stream stet_norm_keep_narrow(stet_context *cx, stet_norm *norm, const stet_moments *batch, stet_stream x,
+                                  int16_t *narrow);
 
 typedef struct {
     stet_sink dgamma, dbeta, dbias;

@@ -10,7 +10,6 @@ typedef struct {
     void (*log)(const float *x, float *y, int64_t count);
     void (*tanh)(const float *x, float *y, int64_t count);
     void (*sigmoid)(const float *x, float *y, int64_t count); // 1 / (1 + exp(-x))
-    void (*erf)(const float *x, float *y, int64_t count);
 } stet_transcendental_kernels;
 
 STET_DECLARE_KERNELS(stet_transcendental_kernels)

@@ -12,6 +12,5 @@ static void map_exp(const float *x, float *y, int64_t count) { map(expf, x, y, c
 static void map_log(const float *x, float *y, int64_t count) { map(logf, x, y, count); }
 static void map_tanh(const float *x, float *y, int64_t count) { map(tanhf, x, y, count); }
 static void map_sigmoid(const float *x, float *y, int64_t count) { map(sigmoid, x, y, count); }
-static void map_erf(const float *x, float *y, int64_t count) { map(erff, x, y, count); }
 
-STET_DEFINE_KERNELS(stet_transcendental_kernels) = {map_exp, map_log, map_tanh, map_sigmoid, map_erf};
+STET_DEFINE_KERNELS(stet_transcendental_kernels) = {map_exp, map_log, map_tanh, map_sigmoid};

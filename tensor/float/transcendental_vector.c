@@ -15,7 +15,6 @@ static inline vf vf_exp(vf x) { return SLEEF(exp, u10)(x); }
 static inline vf vf_log(vf x) { return SLEEF(log, u35)(x); }
 static inline vf vf_tanh(vf x) { return SLEEF(tanh, u35)(x); }
 static inline vf vf_sigmoid(vf x) { return 1 / (1 + vf_exp(-x)); }
-static inline vf vf_erf(vf x) { return SLEEF(erf, u10)(x); }
 
 STET_INLINE void map(vf (*function)(vf), const float *x, float *y, int64_t count) {
     FOR_EACH_VECTOR(i, n, count, vf_store(y + i, n, function(vf_load(x + i, n))););
@@ -25,6 +24,5 @@ static void map_exp(const float *x, float *y, int64_t count) { map(vf_exp, x, y,
 static void map_log(const float *x, float *y, int64_t count) { map(vf_log, x, y, count); }
 static void map_tanh(const float *x, float *y, int64_t count) { map(vf_tanh, x, y, count); }
 static void map_sigmoid(const float *x, float *y, int64_t count) { map(vf_sigmoid, x, y, count); }
-static void map_erf(const float *x, float *y, int64_t count) { map(vf_erf, x, y, count); }
 
-STET_DEFINE_KERNELS(stet_transcendental_kernels) = {map_exp, map_log, map_tanh, map_sigmoid, map_erf};
+STET_DEFINE_KERNELS(stet_transcendental_kernels) = {map_exp, map_log, map_tanh, map_sigmoid};

@@ -60,7 +60,7 @@ void stet_conv_pack(stet_context *cx, const stet_conv_pass *pass, stet_filters f
     for (const stet_conv_phase *phase = pass->phases; phase < pass->phases + pass->phase_count; phase++) {
         pack_job job = {cx->isa, pass, phase, filters};
         stet_parallel(cx, (stet_job){pass->groups * stet_groups_of(pass->columns, FILTERS_PER_TASK),
-                                     pass->geometry.out_channels * phase->step_count,
+                                     4 * pass->geometry.out_channels * phase->step_count,
                                      (size_t)phase->step_count * FILTERS_PER_TASK * 4, pack_filters, &job});
     }
     if (pass->winograd) stet_winograd_pack(cx, pass);
@@ -179,9 +179,13 @@ const char *stet_conv_stage_pairs(stet_isa isa, const stet_conv_pass *pass, stet
 static void run_direct(stet_isa isa, const stet_conv_pass *pass, const char *staged, stet_conv_call call) {
     const stet_conv_geometry *g = &pass->geometry;
     int64_t group_bytes = g->in_channels / g->groups * stet_dtype_size(stet_staged_dtype(pass->format));
+    int64_t first = call.panels.first * STET_PANEL;
     for (const stet_conv_phase *phase = pass->phases; phase < pass->phases + pass->phase_count; phase++)
-        for (int64_t group = 0, column = 0; group < pass->groups; group++, column += pass->columns) {
+        for (int64_t group = 0, column = first; group < pass->groups; group++, column += pass->columns) {
             stet_product product = product_with_filters(pass, phase, group);
+            product.b += call.panels.first * product.b_panel;
+            if (call.panels.end)
+                product.columns = stet_min(call.panels.end * STET_PANEL, pass->columns) - first;
             product.a = staged + group * group_bytes;
             product.rows = phase->rows;
             product.row_count = call.samples * phase->pixels;
@@ -192,7 +196,7 @@ static void run_direct(stet_isa isa, const stet_conv_pass *pass, const char *sta
             product.accumulate = call.accumulate;
             if (call.rescale.factors)
                 product.rescale = (stet_float_rescale){call.rescale.factors + column, call.rescale.affine};
-            bool lone = phase->halved && product.row_count <= MOST_LONE_ROWS;
+            bool lone = phase->halved && !first && product.row_count <= MOST_LONE_ROWS;
             if (lone) product.b = phase->halved;
             stet_product_kernels_for(isa)->multiply[lone ? STET_WORD_I16_I8 : pass->format](&product);
         }

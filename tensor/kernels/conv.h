@@ -7,6 +7,8 @@
 #ifndef STET_KERNELS_CONV_H
 #define STET_KERNELS_CONV_H
 
+#include <stet/parallel.h>
+
 #include "kernels/geometry.h"
 #include "kernels/product.h"
 
@@ -99,6 +101,7 @@ typedef struct {
     void *y; // float or int32 sums; codes if there is a rescale
     bool accumulate;
     stet_float_rescale rescale;
+    stet_span panels; // of a linear layer: only these panels of its outputs; all, if it is empty
 } stet_conv_call;
 
 // Any number of samples, on this thread.

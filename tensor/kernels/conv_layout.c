@@ -116,8 +116,8 @@ static int64_t count_taps(stet_conv_axis axis, int phase) {
 }
 
 static void add_segment(stet_conv_phase *phase, stet_filter_segment next) {
-    stet_filter_segment *last = phase->segment_count ? &phase->segments[phase->segment_count - 1] : NULL;
-    if (last && last->from + last->length == next.from && last->to + last->length == next.to)
+    stet_filter_segment *last = phase->segments + stet_max(phase->segment_count - 1, 0);
+    if (phase->segment_count && last->from + last->length == next.from && last->to + last->length == next.to)
         last->length += next.length;
     else
         phase->segments[phase->segment_count++] = next;

@@ -180,6 +180,8 @@ static void pair(const stet_stream *even, const stet_stream *odd, uint32_t *word
         pair_as(*even, *even, false, words, block);
     else if (even->dtype == STET_F32)
         pair_as(stream_as(*even, STET_F32), stream_as(*odd, STET_F32), true, words, block);
+    else if (even->dtype == STET_I8)
+        pair_as(stream_as(*even, STET_I8), stream_as(*odd, STET_I8), true, words, block);
     else
         WITH_CONSTANT_DTYPE(dtype, even->dtype, STET_BF16, STET_U8,
                             pair_as(stream_as(*even, dtype), stream_as(*odd, dtype), true, words, block));

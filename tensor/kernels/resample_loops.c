@@ -1,9 +1,7 @@
 #include <string.h>
 
 #include "integer/block.h"
-#include "kernels/resample.h"
-
-enum { WEIGHT_BITS = 15 }; // the difference of two 16-bit values, times a weight, fits in 32 bits
+#include "integer/interpolate_plain.h"
 
 // The four input rows behind an output row: near top, near bottom, far top and far bottom.
 typedef struct {
@@ -77,21 +75,12 @@ static void backward(const stet_resampler *plan, float *restrict dx, const float
     }
 }
 
-STET_INLINE int32_t blend_fixed(int32_t a, int32_t b, stet_tap tap) {
-    int32_t weight = ((tap.fraction >> (STET_TAP_BITS - WEIGHT_BITS - 1)) + 1) >> 1;
-    return a + (((b - a) * weight + (1 << (WEIGHT_BITS - 1))) >> WEIGHT_BITS);
-}
-
-STET_INLINE int32_t blend_codes(uint8_t a, uint8_t b, stet_tap tap) {
-    return blend_fixed(a << STET_BLEND_BITS, b << STET_BLEND_BITS, tap);
-}
-
 STET_INLINE void blend_fixed_pixels(const stet_resampler *plan, const uint16_t *restrict row,
                                     uint16_t *restrict y, int width) {
     for (int64_t i = 0, channels = plan->channels; i < plan->to[2]; i++, y += channels) {
         stet_tap tap = plan->taps[2][i];
         const uint16_t *a = row + tap.first * channels, *b = row + tap.second * channels;
-        STET_FOR_EACH_LANE(c, width) y[c] = (uint16_t)blend_fixed(a[c], b[c], tap);
+        STET_FOR_EACH_LANE(c, width) y[c] = (uint16_t)stet_blend_fixed(a[c], b[c], tap.fraction);
     }
 }
 
@@ -103,10 +92,11 @@ static void codes(const stet_resampler *plan, stet_blend_rescale how, const uint
     for (int64_t r = 0; r < plan->to[0] * plan->to[1]; r++, y += result_length) {
         row_sources rows = sources_of(plan, r);
         for (int64_t i = 0; i < length; i++)
-            row[i] = (uint16_t)blend_codes(x[rows.at[0] + i], x[rows.at[1] + i], rows.height);
+            row[i] = (uint16_t)stet_blend_codes(x[rows.at[0] + i], x[rows.at[1] + i], rows.height.fraction);
         for (int64_t i = 0; rows.depth.fraction && i < length; i++)
-            row[i] = (uint16_t)blend_fixed(
-                row[i], blend_codes(x[rows.at[2] + i], x[rows.at[3] + i], rows.height), rows.depth);
+            row[i] = (uint16_t)stet_blend_fixed(
+                row[i], stet_blend_codes(x[rows.at[2] + i], x[rows.at[3] + i], rows.height.fraction),
+                rows.depth.fraction);
         STET_FOR_EACH_BLOCK(c, width, plan->channels, blend_fixed_pixels(plan, row + c, result + c, width));
         for (int64_t i = 0; i < result_length; i++)
             y[i] = stet_saturate(stet_rescaled(result[i] - zero, how.rescale), how.output.shift,

@@ -9,8 +9,6 @@ enum { BLOCK_TILES = 30, FEWEST_TILES = 12, FEWEST_CHANNELS = 8 };
 // Four times a sum of 9 * 255 * 255 for each channel must fit in 32 bits.
 enum { MOST_INTEGER_CHANNELS = 900, MOST_FILTER_PAIRS = 1 << 22 };
 
-const stet_winograd_kernels stet_winograd_kernels_scalar = {0};
-
 struct stet_winograd {
     int64_t tiles;              // in one sample
     int64_t words;              // in one staged pixel

@@ -130,11 +130,10 @@ static void comparisons_follow_ieee(void **state) {
 static void transcendentals_are_accurate_at_every_length(void **state) {
     enum { MOST = 70 };
     stet_context *cx = *state;
-    double (*const formulas[])(double) = {exp, log, tanh, sigmoid, erf};
+    double (*const formulas[])(double) = {exp, log, tanh, sigmoid};
     FOR_EACH_ISA(isa) {
         const stet_transcendental_kernels *k = stet_transcendental_kernels_for(isa);
-        void (*const kernels[])(const float *, float *, int64_t) = {k->exp, k->log, k->tanh, k->sigmoid,
-                                                                    k->erf};
+        void (*const kernels[])(const float *, float *, int64_t) = {k->exp, k->log, k->tanh, k->sigmoid};
         for (size_t f = 0; f < LENGTH(kernels); f++)
             for (int count = 1; count <= MOST; count++) {
                 float x[MOST], y[MOST + 1] = {0}, reach = count % 2 ? 2 : 80;

@@ -3,103 +3,13 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "support/op_table.h"
 #include "support/qat.h"
+#include "support/row_model.h"
 #include "support/scratch.h"
 
 #define FLOAT_ERROR 0.002 // in steps: the real op is computed in float32
 
 enum { MOST_STEPS = 64 };
-
-static const char *const operand_names[MOST_OPERANDS] = {"x0", "x1", "x2", "x3", "x4", "x5", "x6", "x7"};
-
-typedef struct {
-    const char *name;
-    stet_qat options;
-} scheme;
-
-// The operands and the result have this name. Whichever sets the output's range would otherwise keep 8 bits.
-static const stet_qat narrow = {.layer = "tested", .activation_bits = 4};
-static const scheme schemes[] = {
-    {"the defaults"},
-    {"powers of two", {.power_of_two = true}},
-    {"symmetric activations", {.activations = STET_ACTIVATIONS_SYMMETRIC}},
-    {"4-bit activations", {.activation_bits = 4, .layers = &narrow, .layer_count = 1}},
-    {"shifted weights", {.weights = STET_WEIGHTS_SHIFTED}},
-};
-
-// A prepared and calibrated model around a row's op.
-typedef struct {
-    stet_context *context;
-    operand_set operands;
-    stet_model *model;
-    stet_tensor *input;
-} trial;
-
-static bool is_data(const op_row *row, int index) { return row->operands[index].kind == KIND_DATA; }
-
-// The model's one input holds all data operands side by side, each brought to [0, 1].
-static stet_tensor *joined_input(const op_row *row, const operand_set *operands) {
-    stet_tensor *parts[MOST_OPERANDS];
-    int count = 0;
-    for (int i = 0; i < MOST_OPERANDS; i++) {
-        stet_range range = operand_range(row, i);
-        float width = range.high - range.low;
-        if (is_data(row, i))
-            parts[count++] = stet_flatten(stet_scale(operands->x[i], 1 / width, -range.low / width));
-    }
-    return stet_copy_as(stet_concat(parts, count, 1), STET_F32);
-}
-
-// The model cuts them out again, and scales them back, which gives each a range of its own.
-static stet_model *model_around(const op_row *row, operand_set operands, stet_shape sample) {
-    stet_tensor *input = stet_input(operands.x[0]->context, sample);
-    int64_t start = 0;
-    for (int i = 0; i < MOST_OPERANDS; i++) {
-        if (!is_data(row, i)) continue;
-        stet_shape shape = row->operands[i].shape;
-        stet_range range = operand_range(row, i);
-        int64_t end = start + stet_shape_span(shape, 1, shape.rank);
-        shape.dims[0] = 0;
-        stet_tensor *part = stet_reshape(stet_slice(input, (stet_slicing){1, start, end}), shape);
-        stet_tensor *scaled = stet_named(stet_scale(part, range.high - range.low, range.low), "tested");
-        operands.x[i] = stet_named(stet_reshape(scaled, shape), operand_names[i]); // no ReLU joins the scale
-        start = end;
-    }
-    return stet_model_from(input, stet_named(row->apply(operands.x), "tested"));
-}
-
-// Weights that lie on their grid lose nothing to it, so the bounds hold the arithmetic alone.
-static void round_weights(const op_row *row, const operand_set *operands, const stet_qat *options) {
-    stet_quantizer_options grid = {STET_CHANNEL_ABS_MAX, 8, options->weights == STET_WEIGHTS_SHIFTED,
-                                   options->power_of_two};
-    for (int i = 0; i < MOST_OPERANDS; i++) {
-        if (row->operands[i].kind != KIND_WEIGHT) continue;
-        stet_tensor *weight = operands->x[i];
-        stet_tensor *rounded = stet_fake_quantize(weight, stet_quantizer_new(weight->context, grid));
-        assert_ok(weight->context);
-        memcpy(weight->data, rounded->data, stet_bytes(weight));
-    }
-}
-
-// Ranges come from two other samples, so that some results are clipped. Where a value inside the op could be
-// clipped too, they come from the input itself.
-static trial start(const op_row *row, stet_qat options, stet_mode mode, stet_options machine) {
-    stet_context *cx = stet_open(machine);
-    operand_set others = draw_operands(cx, row, 2);
-    trial t = {cx, draw_operands(cx, row, 1)};
-    round_weights(row, &t.operands, &options);
-    t.input = joined_input(row, &t.operands);
-    t.model = model_around(row, t.operands, stet_shape_sample(t.input->shape));
-    stet_qat_prepare(t.model, options);
-    stet_set_mode(cx, mode | STET_LIVE_RANGES);
-    stet_model_run(t.model, row->rounds_inside
-                                ? t.input
-                                : stet_slice(joined_input(row, &others), (stet_slicing){.end = 2}));
-    stet_set_mode(cx, mode);
-    assert_ok(cx);
-    return t;
-}
 
 // The forward pass that training differentiates, with everything frozen.
 static stet_tensor *trained_output(const trial *t) {
@@ -121,13 +31,13 @@ static void expect_no_mismatch(const stet_tensor *actual, const stet_tensor *exp
 
 // One model is calibrated and saved. On each instruction set, its state and its file must give its codes.
 static void check_agreement(const op_row *row, const scheme *s) {
-    trial first = start(row, s->options, STET_EVALUATE, (stet_options){.threads = 1});
+    trial first = start_trial(row, s->options, STET_EVALUATE, (stet_options){.threads = 1});
     const stet_tensor *expected = trained_output(&first);
     stet_int_save(stet_qat_convert(first.model), "model.safetensors");
     assert_ok(first.context);
     FOR_EACH_ISA(isa) {
-        trial t =
-            start(row, s->options, STET_EVALUATE, (stet_options){.isa = isa, .threads = 1 + (int)isa % 3});
+        trial t = start_trial(row, s->options, STET_EVALUATE,
+                              (stet_options){.isa = isa, .threads = 1 + (int)isa % 3});
         for (int i = 0; i < t.model->graph->leaf_count; i++) {
             const stet_tensor *leaf = first.model->graph->leaves[i].tensor;
             memcpy(t.model->graph->leaves[i].tensor->data, leaf->data, stet_bytes(leaf));
@@ -182,7 +92,7 @@ static bool rounds_weights_again(const op_row *row, const scheme *s) {
 }
 
 static void check_distance(const op_row *row, const scheme *s) {
-    trial t = start(row, s->options, STET_EVALUATE, (stet_options){.threads = 1});
+    trial t = start_trial(row, s->options, STET_EVALUATE, (stet_options){.threads = 1});
     const stet_int_model *model = stet_qat_convert(t.model);
     assert_ok(t.context);
     operand_set received = received_operands(row, &t, model);
@@ -225,9 +135,9 @@ static double allowed_distance(const op_row *row, const scheme *s) {
 static void check_gradients(const op_row *row, const scheme *s) {
     stet_qat options = s->options;
     if (row->recurrent) options.gradient = STET_STE_PLAIN; // the textbook form clips no state between steps
-    trial integer = start(row, options, row->mode, (stet_options){.threads = 2});
+    trial integer = start_trial(row, options, row->mode, (stet_options){.threads = 2});
     options.textbook = true;
-    trial textbook = start(row, options, row->mode, (stet_options){.threads = 1});
+    trial textbook = start_trial(row, options, row->mode, (stet_options){.threads = 1});
     stet_tensor *y = live_output(&integer), *textbook_y = live_output(&textbook), *dy = draw_gradient(y);
     for (int64_t k = 0; rounds_weights_again(row, s) && k < stet_count(y); k++)
         if (floats(y)[k] == 0 || floats(textbook_y)[k] == 0)
@@ -245,16 +155,14 @@ static void check_gradients(const op_row *row, const scheme *s) {
 }
 
 static void in_every_scheme(const op_row *row, void (*check)(const op_row *row, const scheme *s)) {
-    bool has_weights = row->operands[1].kind == KIND_WEIGHT;
-    for (const scheme *s = schemes; s < schemes + LENGTH(schemes); s++)
-        if (has_weights || !s->options.weights) check(row, s);
+    for (const scheme *s = schemes; s < schemes + scheme_count; s++)
+        if (scheme_applies(s, row)) check(row, s);
 }
 
 static void what_is_trained_is_shipped(void **state) { in_every_scheme(*state, check_agreement); }
 static void codes_are_near_the_real_result(void **state) { in_every_scheme(*state, check_distance); }
 static void gradients_are_the_textbook_ones(void **state) { in_every_scheme(*state, check_gradients); }
 
-static bool has_integer_form(const op_row *row) { return row->steps != FLOAT_ONLY; }
 static bool trains_with_qat(const op_row *row) { return has_integer_form(row) && !row->no_gradient; }
 
 int main(int count, char **arguments) {

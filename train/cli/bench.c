@@ -1,7 +1,7 @@
 // stet bench: the median of ten slices of a tenth of a second, through the calls that train and run use.
 #include <stdlib.h>
 
-#include "commands.h"
+#include "profile.h"
 
 enum { WARM_UP_CALLS = 3, SLICES = 10 };
 #define SLICE_SECONDS 0.1
@@ -42,11 +42,13 @@ static double seconds_per_call(const stet_context *cx, const workload *work) {
 }
 
 static stet_data random_batch(stet_context *cx, const stet_model *model, int64_t samples) {
+    stet_shape labels =
+        stet_shape_batch(samples, stet_model_output_shape(model)); // one for each row of scores
+    int64_t classes = labels.rank > 1 ? labels.dims[--labels.rank] : 1;
     stet_data batch = {stet_uniform(cx, stet_shape_batch(samples, stet_model_input_shape(model)), 0, 1),
-                       stet_zeros(cx, STET_SHAPE(samples), STET_F32)};
-    for (int64_t i = 0; batch.y && i < samples; i++)
-        ((float *)batch.y->data)[i] =
-            (float)stet_random_below(&cx->random, stet_shape_last(stet_model_output_shape(model)));
+                       stet_zeros(cx, labels, STET_F32)};
+    for (int64_t i = 0; batch.y && i < stet_count(batch.y); i++)
+        ((float *)batch.y->data)[i] = (float)stet_random_below(&cx->random, classes);
     return batch;
 }
 
@@ -62,10 +64,21 @@ static void convert(stet_context *cx, workload *work) {
                      stet_stream_of_codes(work->input, STET_U8, work->integer->input.affine), count, false);
 }
 
+static void time_layers(profile *table, const workload *work, const arguments *given, json_t *result) {
+    double start = stet_seconds(), elapsed = 0;
+    if (work->integer)
+        profile_integers(table, work->integer, work->input, given->batch, SLICES * SLICE_SECONDS);
+    profile_watch(table, work->model);
+    for (; !work->integer && elapsed < SLICES * SLICE_SECONDS; elapsed = stet_seconds() - start) call(work);
+    profile_report(table, given, elapsed / (double)stet_max(table->calls, 1), result);
+}
+
 void command_bench(stet_context *cx, const arguments *given, json_t *result) {
     stet_network_sizes standard = {0};
-    workload work = {.model = stet_network(cx, given->subject, standard)};
+    workload work = {.model = open_network(cx, given->subject, standard)};
+    if (!work.model) return;
     int64_t parameters = stet_model_parameter_count(work.model);
+    profile table = profile_of(work.model);
     work.batch = random_batch(cx, work.model, given->batch);
     if (given->mode != MODE_FLOAT) stet_qat_prepare(work.model, qat_options(given));
     if (given->mode == MODE_INT8)
@@ -77,6 +90,8 @@ void command_bench(stet_context *cx, const arguments *given, json_t *result) {
 
     put_number(result, "samples_per_s", (double)given->batch / seconds_per_call(cx, &work));
     put_count(result, "parameters", parameters);
+    if (!work.integer) put_count(result, "peak_bytes", (int64_t)cx->peak_bytes);
     put_count(result, "threads", cx->threads);
     put_text(result, "isa", stet_isa_name(cx->isa));
+    if (given->layers && !stet_failed(cx)) time_layers(&table, &work, given, result);
 }

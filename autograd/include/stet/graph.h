@@ -23,6 +23,9 @@ typedef struct {
     stet_leaf *leaves;
     int leaf_count;
     stet_mode frozen; // flags that this graph ignores: see stet_mode
+    // Optional: called in a replay after each node's pass, and with a NULL node before the first.
+    void (*after_node)(const stet_node *node, bool backward, void *user);
+    void *user;
     struct stet_plan *plans;
 } stet_graph;
 

@@ -26,6 +26,7 @@ typedef struct stet_node {
     unsigned per_sample;  // bit i: input i can be cut along its first axis together with the output
     size_t saved_bytes;   // kept from forward to backward; cut along with the output
     size_t scratch_bytes; // for each call
+    size_t spare_bytes;   // for forward_node, until it returns; a plan finds them room among its buffers
     void *plan;           // anything else that follows from the shapes, allocated in `arena`
 
     // Set by stet.
@@ -35,7 +36,7 @@ typedef struct stet_node {
     stet_mode mode;
     stet_range clamp; // a fused ReLU, for an op that absorbs one; else all the reals
     uint64_t seed;    // new for each forward pass of a random op
-    void *saved;
+    void *saved, *spare;
     struct stet_node *previous; // on the tape
     int index;                  // in a graph
 } stet_node;

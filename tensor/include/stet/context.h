@@ -37,9 +37,11 @@ struct stet_context {
     stet_random random;
     char error[512];
     struct stet_allocation *allocations;
-    int64_t allocation_count; // how often memory has been asked of the system
-    stet_arena temporary;     // lasts for one op; see stet_temporary
-    struct stet_tape *tape;   // made by the first op
+    int64_t allocation_count;      // how often memory has been asked of the system
+    size_t held_bytes, peak_bytes; // how much of it the context holds now, and the most that it has held
+    stet_arena temporary;          // lasts for one op; see stet_temporary
+    struct stet_team *team;        // made by the first job; see stet_parallel
+    struct stet_tape *tape;        // made by the first op
 };
 
 // Returns NULL only when memory is short. Bad options give a context that has already failed.

@@ -13,6 +13,7 @@
 #include <stet/nn_gru.h>
 #include <stet/onnx.h>
 #include <stet/parallel.h>
+#include <stet/peak.h>
 #include <stet/plot.h>
 #include <stet/print.h>
 #include <stet/progress.h>
