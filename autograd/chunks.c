@@ -6,7 +6,7 @@
 
 #include <stet/parallel.h>
 
-enum { CHUNK_ELEMENTS = 1 << 12, MOST_CHUNK_ELEMENTS = 1 << 16, MOST_SHARES = 16, OUTPUT = STET_MAX_INPUTS };
+enum { CHUNK_ELEMENTS = 1 << 12, MOST_CHUNK_ELEMENTS = 1 << 16, OUTPUT = STET_MAX_INPUTS };
 
 typedef struct {
     const stet_tensor *tensor;
@@ -21,6 +21,8 @@ typedef struct {
 typedef struct {
     const stet_node *node;
     bool backward;
+    stet_chunk_viewer *view; // may be NULL
+    void *user;
     int64_t samples, chunk, shares;
     slot slots[STET_MAX_INPUTS + 1];
 } chunk_job;
@@ -42,6 +44,10 @@ static void open_operand(const chunk_job *job, const slot *s, stet_span samples,
     if (job->node->per_sample) operand->shape.dims[0] = samples.end - samples.first;
     operand->count = count;
 
+    if (job->view && s == &job->slots[OUTPUT]) {
+        operand->value = spare(scratch, s->value_spare);
+        return;
+    }
     stet_stream values = stet_stream_at(stet_values(s->tensor), first);
     operand->value = values.dtype == STET_F32 ? values.data : spare(scratch, s->value_spare);
     if (s->read) stet_widen(isa, values, count, operand->value);
@@ -82,8 +88,11 @@ static void run_share(void *argument, int64_t task, void *scratch) {
 
         if (!job->backward) {
             node->op->forward(&call);
-            store(call.isa, call.out.value, (stet_sink){.stream = stet_values(node->output)},
-                  first * output->count, call.out.count);
+            if (job->view)
+                job->view(job->user, task, first * output->count, call.out.value, call.out.count);
+            else
+                store(call.isa, call.out.value, (stet_sink){.stream = stet_values(node->output)},
+                      first * output->count, call.out.count);
             continue;
         }
         node->op->backward(&call);
@@ -133,7 +142,7 @@ static size_t reserve_memory(chunk_job *job) {
             size_t partial_bytes = (size_t)(job->shares * s->count) * sizeof(float);
             if (s->sink.stream.data)
                 s->partial = stet_arena_alloc(&job->node->context->temporary, partial_bytes);
-        } else if (s->tensor->dtype != STET_F32) {
+        } else if (s->tensor->dtype != STET_F32 || job->view) {
             size_t chunk_bytes =
                 (size_t)stet_round_up(job->chunk * s->count * (int64_t)sizeof(float), STET_ALIGNMENT);
             s->value_spare = bytes;
@@ -144,13 +153,13 @@ static size_t reserve_memory(chunk_job *job) {
     return bytes;
 }
 
-static void run_in_chunks(stet_node *node, bool backward) {
+static void run_in_chunks(chunk_job job) {
+    const stet_node *node = job.node;
     stet_context *cx = node->context;
-    chunk_job job = {
-        .node = node, .backward = backward, .samples = node->per_sample ? node->output->shape.dims[0] : 1};
+    job.samples = node->per_sample ? node->output->shape.dims[0] : 1;
     int64_t widest = describe_slots(&job);
     job.chunk = stet_min(job.samples, stet_groups_of(chunk_elements(&job), widest));
-    job.shares = stet_share_count(job.samples, job.chunk, MOST_SHARES);
+    job.shares = stet_share_count(job.samples, job.chunk, STET_MOST_CHUNK_SHARES);
     size_t scratch_bytes = reserve_memory(&job);
     stet_parallel(cx, (stet_job){job.shares, 2 * job.samples * widest, scratch_bytes, run_share, &job});
 
@@ -163,6 +172,10 @@ static void run_in_chunks(stet_node *node, bool backward) {
         }
 }
 
-void stet_forward_in_chunks(stet_node *node) { run_in_chunks(node, false); }
+void stet_forward_in_chunks(stet_node *node) { run_in_chunks((chunk_job){node}); }
 
-void stet_backward_in_chunks(stet_node *node) { run_in_chunks(node, true); }
+void stet_backward_in_chunks(stet_node *node) { run_in_chunks((chunk_job){node, .backward = true}); }
+
+void stet_view_in_chunks(stet_node *node, stet_chunk_viewer *view, void *user) {
+    run_in_chunks((chunk_job){node, .view = view, .user = user});
+}

@@ -40,7 +40,9 @@ stet_dtype stet_set_precision(stet_context *cx, stet_dtype precision) {
 
 void stet_drop_tape(stet_context *cx) {
     if (!cx || !cx->tape) return;
+    if (cx->tape->recorded) stet_arena_free(&cx->tape->arena); // no step will need that much again
     stet_arena_rewind(&cx->tape->arena, (stet_arena){0});
+    cx->tape->recorded = false;
     cx->tape->last = NULL;
     cx->tape->drops++;
 }
@@ -90,6 +92,7 @@ stet_tensor *stet_apply(const stet_op *op, stet_tensor *const *inputs, int input
     if (!stet_node_shape(node)) return NULL;
 
     node->mode = output->batched ? STET_RECORDING : tape->mode;
+    tape->recorded |= output->batched;
     output->requires_gradient = output->requires_gradient && tape->gradients;
     output->data = stet_arena_take(node->arena, stet_bytes(output));
     node->saved = stet_arena_take(node->arena, node->saved_bytes);

@@ -10,6 +10,7 @@ struct stet_tape {
     stet_mode mode;
     stet_dtype precision;
     bool gradients;
+    bool recorded; // a model has been recorded since the last drop
 };
 
 // The context's tape; NULL if there is none and it cannot be made.

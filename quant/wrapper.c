@@ -1,18 +1,31 @@
 // The wrapper for every op without weights. The float op runs on the dequantized inputs, to find the range
 // and to serve the backward pass; the codes that go on come from the op's integer form.
+#include <math.h>
+
+#include "chunks.h"
 #include "core/convert.h"
 #include "integer/basic.h"
+#include "kernels/stream.h"
 #include "site.h"
 
 typedef struct {
     stet_node inner;  // the float op
     stet_tensor real; // its result
     stet_range band;
-    bool recomputes; // backward makes `real` again: for a sum, that is cheap, and keeping it is not
+    bool fleeting; // `real` is never stored, but made again where it is needed
 } wrapped;
 
 static size_t inner_bytes(const wrapped *w) {
     return (size_t)stet_round_up((int64_t)w->inner.saved_bytes, STET_ALIGNMENT);
+}
+
+// A sum or a concatenation costs less than a trip to memory and back. Learned steps and calibration by
+// histogram look at the whole result, though.
+static bool is_cheaper_to_repeat(const stet_site *site, const stet_node *inner) {
+    const stet_op *op = inner->op;
+    return op->backward_skips_inputs && op->backward_skips_output && !op->forward_node && !op->live_in &&
+           !inner->saved_bytes && !site->output->stretch &&
+           site->output->options.calibration == STET_CALIBRATION_MIN_MAX;
 }
 
 static bool shape(stet_node *node) {
@@ -32,10 +45,8 @@ static bool shape(stet_node *node) {
     node->output->shape = w->real.shape;
     node->output->dtype = STET_U8;
     if (!site->output || !site->output->stretch) node->output->requires_gradient = w->real.requires_gradient;
-    size_t real_bytes = site->output ? stet_bytes(&w->real) : 0;
-    w->recomputes = site->output && site->op->backward_skips_inputs && !site->op->live_in &&
-                    !w->inner.saved_bytes && stet_count(&w->real) >= stet_count(node->inputs[0]);
-    node->saved_bytes = inner_bytes(w) + (w->recomputes ? 0 : real_bytes);
+    w->fleeting = site->output && is_cheaper_to_repeat(site, &w->inner);
+    node->saved_bytes = inner_bytes(w) + (site->output && !w->fleeting ? stet_bytes(&w->real) : 0);
     return true;
 }
 
@@ -72,15 +83,35 @@ static void run_integer_form(const stet_node *node, const stet_node *inner) {
     stet_site_publish(node, &layer);
 }
 
+typedef struct {
+    stet_isa isa;
+    stet_range of[STET_MOST_CHUNK_SHARES];
+} share_ranges;
+
+static void widen_range(void *user, int64_t share, int64_t first, const float *values, int64_t count) {
+    (void)first;
+    share_ranges *ranges = user;
+    ranges->of[share] = stet_range_union(
+        ranges->of[share], stet_stream_range(ranges->isa, stet_stream_of(values, STET_F32), count));
+}
+
+static stet_range range_of_real(wrapped *w) {
+    if (!w->fleeting) return stet_tensor_range(&w->real);
+    share_ranges ranges = {w->inner.context->isa};
+    for (int i = 0; i < STET_MOST_CHUNK_SHARES; i++) ranges.of[i] = (stet_range){INFINITY, -INFINITY};
+    stet_view_in_chunks(&w->inner, widen_range, &ranges);
+    for (int i = 1; i < STET_MOST_CHUNK_SHARES; i++)
+        ranges.of[0] = stet_range_union(ranges.of[0], ranges.of[i]);
+    return ranges.of[0];
+}
+
 static void forward_with_new_range(stet_node *node, wrapped *w, bool live) {
     bool watching = stet_site_is_watching(node);
     w->inner.output = &w->real;
-    w->real.data = w->recomputes ? stet_temporary(node->context, stet_bytes(&w->real))
-                                 : (char *)node->saved + inner_bytes(w);
-    if (!w->real.data) return;
-    if (watching || live || (node->output->requires_gradient && !w->recomputes)) stet_node_forward(&w->inner);
+    w->real.data = (char *)node->saved + inner_bytes(w);
+    if (!w->fleeting && (watching || live || node->output->requires_gradient)) stet_node_forward(&w->inner);
     if (watching) {
-        stet_range range = stet_tensor_range(&w->real);
+        stet_range range = range_of_real(w);
         stet_site_observe(node, stet_reals_of(&w->real), range, range);
     }
     w->band = stet_site_set_output(node);
@@ -115,14 +146,20 @@ static void forward(stet_node *node) {
     (stet_site_of(node)->output ? forward_with_new_range : forward_with_known_range)(node, w, live);
 }
 
+static void clip_gradient(void *user, int64_t share, int64_t first, const float *values, int64_t count) {
+    (void)share;
+    const stet_node *node = user;
+    stet_stream real = stet_stream_of(values, STET_F32),
+                gradient = stet_stream_at(stet_values(node->output->gradient), first);
+    stet_stream_kernels_for(node->context->isa)
+        ->keep_inside(&real, &gradient, count, ((wrapped *)node->plan)->band);
+}
+
 static void backward(stet_node *node) {
     wrapped *w = node->plan;
-    if (w->recomputes) {
-        w->real.data = stet_temporary(node->context, stet_bytes(&w->real));
-        stet_node_forward(&w->inner);
-        if (stet_failed(node->context)) return;
-    }
-    if (stet_site_of(node)->output) {
+    if (w->fleeting) {
+        stet_view_in_chunks(&w->inner, clip_gradient, node);
+    } else if (stet_site_of(node)->output) {
         stet_site_learn_step(node, stet_reals_of(&w->real));
         stet_site_clip_gradient(node, &w->real, w->band);
     }

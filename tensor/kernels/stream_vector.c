@@ -100,12 +100,22 @@ STET_INLINE void keep_inside_as(stet_stream x, stet_stream gradient, int64_t cou
     });
 }
 
+// A bfloat16 that stays or becomes 0 needs no rounding.
+STET_INLINE void keep_bf16_inside(stet_stream x, uint16_t *gradient, int64_t count, stet_range band) {
+    FOR_EACH_VECTOR(i, n, count, {
+        vi_store_16(gradient + i, n,
+                    (vi)vf_if_inside((vf)vi_load_i16(gradient + i, n), vf_read(&x, i, n), band));
+    });
+}
+
 static void keep_inside(const stet_stream *x, const stet_stream *gradient, int64_t count, stet_range band) {
-    if (x->dtype != gradient->dtype)
-        keep_inside_as(*x, *gradient, count, band);
+    if (gradient->dtype == STET_BF16)
+        WITH_CONSTANT_DTYPE(dtype, x->dtype, STET_F32, STET_BF16,
+                            keep_bf16_inside(stream_as(*x, dtype), gradient->data, count, band));
+    else if (x->dtype == STET_F32 && gradient->dtype == STET_F32)
+        keep_inside_as(stream_as(*x, STET_F32), stream_as(*gradient, STET_F32), count, band);
     else
-        WITH_CONSTANT_DTYPE(both, x->dtype, STET_F32, STET_BF16,
-                            keep_inside_as(stream_as(*x, both), stream_as(*gradient, both), count, band));
+        keep_inside_as(*x, *gradient, count, band);
 }
 
 // The low half of a byte picks from each row of 16 entries, and the four high bits then choose among the

@@ -9,7 +9,11 @@
 
 #include "kernels/dispatch.h"
 
+#ifdef STET_SANITIZE
+#define UNROLL // see STET_INLINE
+#else
 #define UNROLL _Pragma("GCC unroll 32")
+#endif
 
 // A function that a set lacks is never called: its HAS_ constant keeps it out of the kernel tables.
 #define STET_ABSENT(...) ((void)(__VA_ARGS__), __builtin_trap(), vi_all(0))

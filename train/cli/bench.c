@@ -79,12 +79,14 @@ void command_bench(stet_context *cx, const arguments *given, json_t *result) {
     if (!work.model) return;
     int64_t parameters = stet_model_parameter_count(work.model);
     profile table = profile_of(work.model);
+    stet_drop_tape(cx);
     work.batch = random_batch(cx, work.model, given->batch);
     if (given->mode != MODE_FLOAT) stet_qat_prepare(work.model, qat_options(given));
     if (given->mode == MODE_INT8)
         convert(cx, &work);
     else
         work.optimizer = stet_optimizer_for(work.model, (stet_optimizer_options){.method = STET_ADAMW});
+    stet_drop_tape(cx);
     stet_set_precision(cx, precision_option(given));
     if (stet_failed(cx)) return;
 
