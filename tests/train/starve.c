@@ -61,7 +61,7 @@ char *__wrap_stet_arena_print(stet_arena *arena, const char *format, ...) {
     static char text[1 << 20];
     va_list values;
     va_start(values, format);
-    (void)vsnprintf(text, sizeof text, format, values);
+    (void)vsnprintf(text, sizeof text, format, values); // NOLINT(clang-analyzer-valist.Uninitialized)
     va_end(values);
     return __real_stet_arena_print(arena, "%s", text);
 }
