@@ -1,5 +1,8 @@
 // Generated C on the host gives the runtime's codes, in exactly the stated arena.
+#include <math.h>
+
 #include "export/models.h"
+#include "integer/conv_plain.h"
 
 static void the_reference_networks_agree_in_a_tight_arena(void **state) {
     for (int i = 0; stet_network_name(i); i++) {
@@ -27,6 +30,34 @@ static void packed_weights_agree_at_every_width(void **state) {
             check_generated_c_as(on_noise(stet_model_from(x, stet_nn_linear(stet_flatten(h), 6)), options),
                                  NULL, bits == 4 + shifted ? COMPILE_STRICTLY : COMPILE_QUICKLY);
         }
+}
+
+// Sums at the ends of 32 bits, and on both sides of each boundary between codes that they can reach.
+static void the_rescale_in_32_bits_is_the_one_in_64(void **state) {
+    stet_random *random = &((stet_context *)*state)->random;
+    const int32_t multipliers[] = {1,
+                                   -1,
+                                   1 << 23,
+                                   STET_MAX_MULTIPLIER,
+                                   -STET_MAX_MULTIPLIER,
+                                   (int32_t)stet_random_below(random, 1 << 24) | 1};
+    for (int32_t right_shift = 0; right_shift <= STET_MAX_RIGHT_SHIFT; right_shift++)
+        for (const int32_t *m = multipliers; m < multipliers + LENGTH(multipliers); m++)
+            for (int i = 0; i < 3 * 270; i++) {
+                const int steps = i / 3 - 135, beside = i % 3 - 1;
+                const int32_t bias = 0,
+                              sum = (int32_t)fmin(
+                                  fmax(round(ldexp(steps + 0.5, right_shift) / *m) + beside, INT32_MIN),
+                                  INT32_MAX);
+                const stet_plain_conv conv = {.bias = &bias,
+                                              .multipliers = m,
+                                              .right_shifts = &right_shift,
+                                              .output_shift = 128,
+                                              .high = 255};
+                assert_int_equal(
+                    stet_conv_code(&conv, 0, sum),
+                    stet_saturate(stet_rescaled(sum, (stet_rescale){*m, right_shift}), 128, 0, 255));
+            }
 }
 
 static size_t arena_of(stet_tensor *x, stet_tensor *y) {
@@ -114,6 +145,7 @@ int main(void) {
         CONTEXT_TEST(the_reference_networks_agree_in_a_tight_arena),
         CONTEXT_TEST(every_op_agrees_with_and_without_optimisation),
         CONTEXT_TEST(packed_weights_agree_at_every_width),
+        CONTEXT_TEST(the_rescale_in_32_bits_is_the_one_in_64),
         CONTEXT_TEST(the_arena_is_as_small_as_the_tensors_allow),
         CONTEXT_TEST(flash_counts_each_array_once),
         CONTEXT_TEST(a_fused_relu_is_kept),

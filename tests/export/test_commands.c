@@ -7,11 +7,12 @@
 
 static int allocations_left = -1; // before one fails; negative: none does
 
-void *__real_calloc(size_t count, size_t size); // NOLINT(bugprone-reserved-identifier): the linker's names
-void *__wrap_calloc(size_t count,
-                    size_t size); // NOLINT(bugprone-reserved-identifier,readability-redundant-declaration)
-void *__wrap_calloc(size_t count, size_t size) { // NOLINT(bugprone-reserved-identifier)
-    return allocations_left >= 0 && allocations_left-- == 0 ? NULL : __real_calloc(count, size);
+// The linker sends each call of calloc to the second of these, and the first to the real one.
+void *real_calloc(size_t count, size_t size) __asm__("__real_calloc");
+void *failing_calloc(size_t count, size_t size) __asm__("__wrap_calloc");
+
+void *failing_calloc(size_t count, size_t size) {
+    return allocations_left >= 0 && allocations_left-- == 0 ? NULL : real_calloc(count, size);
 }
 
 static void export_writes_what_the_library_writes(void **state) {

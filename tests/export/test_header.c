@@ -18,16 +18,9 @@ static void two_models_link_into_one_cplusplus_program(void **state) {
     must_run(STET_COMPILER " " STRICT_C " main.o Motion2.c net.c -o both && ./both");
 }
 
-static const char *const awkward[] = {"say \"hi\"",
-                                      "*/ #error /*",
-                                      "what?\?/",
-                                      "back\\",
-                                      "two\n#error lines\r",
-                                      "\xc3\xa9"
-                                      "7 \x01"
-                                      "1",
-                                      "%s @ $",
-                                      "\xe2\x80\xae</script>`"};
+static const char *const awkward[] = {"say \"hi\"", "*/ #error /*",          "what?\?/",
+                                      "back\\",     "two\n#error lines\r",   "\303\2517 \0011",
+                                      "%s @ $",     "\342\200\256</script>`"};
 
 static void names_stay_text(void **state) {
     enum { COUNT = LENGTH(awkward) };
