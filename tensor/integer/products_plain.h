@@ -39,17 +39,6 @@ static inline void stet_unpack_fields(const uint8_t *packed, int32_t bits, int i
     if (held) {
         window = (uint32_t)*packed++ >> -held;
         held += 8;
-    } else if (bits % 2 == 0 && count >= 4) { // four fields fill whole bytes
-        const uint8_t *last = end - count % 4;
-        do {
-            uint32_t four = *packed++;
-            if (bits > 2) four |= (uint32_t)*packed++ << 8;
-            if (bits > 4) four |= (uint32_t)*packed++ << 16;
-            bytes[0] = (uint8_t)(((four & mask) ^ sign) - sign);
-            bytes[1] = (uint8_t)((((four >>= bits) & mask) ^ sign) - sign);
-            bytes[2] = (uint8_t)((((four >>= bits) & mask) ^ sign) - sign);
-            bytes[3] = (uint8_t)(((four >> bits) ^ sign) - sign);
-        } while ((bytes += 4) != last);
     }
     for (; bytes != end; window >>= bits, held -= bits) {
         if (held < bits) {
@@ -135,9 +124,28 @@ static inline void stet_byte_products(const stet_filter_bank *bank, const stet_p
                                      bank->shifts ? 0 : 128, bank->shifts ? bank->shifts[first + j] : 128);
 }
 
+// The sum of (code - shift) * weight, where signed weights of 2, 4 or 6 bits start a byte, and `length` is a
+// multiple of 4. Four of them go to the top of a word, from where a right shift brings each down with its
+// sign.
+static inline int32_t stet_products_of_fields(const uint8_t *x, int32_t shift, int32_t length,
+                                              const uint8_t *packed, int32_t bits) {
+    const int32_t down = 32 - bits;
+    int32_t sum = 0;
+    for (const uint8_t *end = x + length; x != end; x += 4) {
+        uint32_t four = (uint32_t)*packed++ << 24;
+        if (bits > 2) four = four >> 8 | (uint32_t)*packed++ << 24;
+        if (bits > 4) four = four >> 8 | (uint32_t)*packed++ << 24;
+        sum += (x[3] - shift) * ((int32_t)four >> down);
+        sum += (x[2] - shift) * ((int32_t)(four <<= bits) >> down);
+        sum += (x[1] - shift) * ((int32_t)(four <<= bits) >> down);
+        sum += (x[0] - shift) * ((int32_t)(four << bits) >> down);
+    }
+    return sum;
+}
+
 // Unpacks a few weights at a time.
-static inline void stet_packed_products(const stet_filter_bank *bank, const stet_patch *patch, int32_t first,
-                                        int32_t count, int32_t *sums) {
+static inline void stet_unpacked_products(const stet_filter_bank *bank, const stet_patch *patch,
+                                          int32_t first, int32_t count, int32_t *sums) {
     uint8_t bytes[STET_FILTERS_AT_ONCE][STET_UNPACKED_AT_ONCE];
     const stet_filter_bank few = {bytes, bank->shifts ? bank->shifts + first : NULL, STET_UNPACKED_AT_ONCE,
                                   0};
@@ -152,6 +160,22 @@ static inline void stet_packed_products(const stet_filter_bank *bank, const stet
                 stet_unpack_fields((const uint8_t *)bank->weights, bank->bits, !bank->shifts,
                                    (size_t)((first + j) * bank->length + tap), (size_t)part.length, bytes[j]);
             stet_byte_products(&few, &part, 0, count, sums);
+        }
+}
+
+static inline void stet_packed_products(const stet_filter_bank *bank, const stet_patch *patch, int32_t first,
+                                        int32_t count, int32_t *sums) {
+    const int in_fours = ((bank->length | patch->tap | patch->row_taps | patch->length) & 3) == 0;
+    if (!in_fours || bank->bits % 2 || bank->shifts || patch->depthwise || patch->step != 1) {
+        stet_unpacked_products(bank, patch, first, count, sums);
+        return;
+    }
+    for (ptrdiff_t row = 0; row < patch->rows; row++)
+        for (ptrdiff_t j = 0; j < count; j++) {
+            const ptrdiff_t tap = (first + j) * bank->length + patch->tap + row * patch->row_taps;
+            sums[j] += stet_products_of_fields(
+                patch->codes + row * patch->row_step, patch->shift, patch->length,
+                (const uint8_t *)bank->weights + tap / 4 * (bank->bits / 2), bank->bits);
         }
 }
 

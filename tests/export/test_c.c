@@ -18,14 +18,15 @@ static void every_op_agrees_with_and_without_optimisation(void **state) {
     check_generated_c_as(every_op_model(*state), NULL, COMPILE_OPTIMIZED);
 }
 
-// Filters of odd lengths, which start within a byte, in every kind of layer that unpacks them.
+// Filters that start within a byte, and filters that do not, in every kind of layer that unpacks them.
 static void packed_weights_agree_at_every_width(void **state) {
     for (int bits = 2; bits <= 8; bits++)
         for (int shifted = 0; shifted < 2; shifted++) {
             stet_tensor *x = stet_input(*state, STET_SHAPE(6, 5, 3));
             stet_tensor *h = stet_nn_conv2d(x, (stet_conv){7, {3}, .same = true});
             h = stet_nn_conv2d(h, (stet_conv){.kernel = {3}, .stride = {2}, .depthwise = true});
-            h = stet_nn_gru(stet_reshape(h, STET_SHAPE(0, 2, -1)), (stet_recurrent){.hidden = 37});
+            h = stet_nn_conv2d(stet_nn_linear(h, 8), (stet_conv){5, {3}, .same = true});
+            h = stet_nn_gru(stet_reshape(h, STET_SHAPE(0, 2, -1)), (stet_recurrent){.hidden = 36});
             stet_qat options = {bits, .weights = shifted ? STET_WEIGHTS_SHIFTED : STET_WEIGHTS_PER_CHANNEL};
             check_generated_c_as(on_noise(stet_model_from(x, stet_nn_linear(stet_flatten(h), 6)), options),
                                  NULL, bits == 4 + shifted ? COMPILE_STRICTLY : COMPILE_QUICKLY);
