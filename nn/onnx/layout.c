@@ -98,7 +98,7 @@ static bool cut(layout loops, stet_shape sample, layout axes[STET_MAX_RANK]) {
         axes[axis].count = 0;
         for (int64_t left = sample.dims[axis]; left > 1;) {
             int64_t size = stet_min(left, next->size);
-            if (left % size || next->size % size) return false;
+            if (size < 1 || left % size || next->size % size) return false;
             next->size /= size;
             append(&axes[axis], (factor){size, next->stride * next->size});
             left /= size;
@@ -110,7 +110,7 @@ static bool cut(layout loops, stet_shape sample, layout axes[STET_MAX_RANK]) {
 
 // The transpose of x's own axes that has this shape and visits `loops`, if there is one.
 static bool find_transpose(const stet_tensor *x, const layout *loops, stet_shape sample, stet_axes *order) {
-    layout axes[STET_MAX_RANK];
+    layout axes[STET_MAX_RANK] = {0};
     if (x->shape.rank != sample.rank + 1 || !cut(*loops, sample, axes)) return false;
     *order = (stet_axes){1};
     unsigned used = 0;
@@ -163,7 +163,7 @@ static void loops_of_axes(importer *im, value *v, layout axes[STET_MAX_RANK]) {
 }
 
 static layout loops_in_order(importer *im, value *v, stet_axes order) {
-    layout axes[STET_MAX_RANK], loops = {0};
+    layout axes[STET_MAX_RANK] = {0}, loops = {0};
     if (count_of(v) == 0) return loops;
     loops_of_axes(im, v, axes);
     for (int i = 0; i < order.rank; i++)
@@ -254,7 +254,7 @@ static void insert(importer *im, stet_axes *order, int position, int axis) {
 }
 
 stet_axes stet_onnx_order_of(importer *im, value *v) {
-    layout axes[STET_MAX_RANK];
+    layout axes[STET_MAX_RANK] = {0};
     loops_of_axes(im, v, axes);
     stet_axes order = {0};
     for (int axis = 0; axis < v->shape.rank; axis++) {
@@ -275,7 +275,7 @@ stet_axes stet_onnx_order_of(importer *im, value *v) {
 }
 
 bool stet_onnx_is_innermost(importer *im, value *v, int axis) {
-    layout axes[STET_MAX_RANK];
+    layout axes[STET_MAX_RANK] = {0};
     return cut(v->layout, stet_onnx_sample_shape(im, v), axes) && axes[axis].count == 1 &&
            axes[axis].factors[0].stride == 1;
 }
@@ -303,7 +303,7 @@ stet_axes stet_onnx_order_ending_in(importer *im, value *v, int axis) {
 }
 
 void stet_onnx_follow_memory(importer *im, value **x, value **weight) {
-    layout axes[STET_MAX_RANK], loops = {0}, columns = {0};
+    layout axes[STET_MAX_RANK] = {0}, loops = {0}, columns = {0};
     loops_of_axes(im, *x, axes);
     int last = (*x)->shape.rank - 1;
     layout left = axes[last];

@@ -92,7 +92,8 @@ static stet_padding padding_of(const window *w) {
 static value *start_result(importer *im, const window *w, int64_t channels, const int64_t size[2]) {
     stet_shape shape = w->x->shape;
     shape.dims[1] = channels;
-    for (int axis = 2; axis < shape.rank; axis++) shape.dims[axis] = size[axis - w->sides];
+    if (w->sides == 2) shape.dims[2] = size[ROWS];
+    shape.dims[shape.rank - 1] = size[COLUMNS];
     return stet_onnx_activation(im, shape, w->x->batch, image_order(w));
 }
 

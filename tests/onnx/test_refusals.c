@@ -91,7 +91,7 @@ static void a_small_file_cannot_ask_for_endless_work(void **state) {
         {"13 [0,4]; c = ConstantOfShape [100000,100000]; y = Add x c", "256 MiB"},
         {"13 [0,4]; c = Range 0 9000000000000000000 1; y = Add x c", "2^36 elements"},
         {"13 [0,20000,20000]; y = Relu x", "2^28 elements"},
-        {"13 [0,1,4,4]; y = Pad x [0,0,0,0,0,0,100000,100000]", "2^28 elements"},
+        {"13 [0,1,4,4]; y = Pad x [0,0,0,0,0,0,20000,20000]", "2^28 elements"},
         {"13 [0,1,4,4]; y = Conv x <1,1,2,2> pads=[0,0,900000,900000] strides=[900000,900000]", "limit"},
         {"13 [0,1,2,2]; y = MaxPool x kernel_shape=[1000,1000] pads=[999,999,999,999]", "2^36 multiply-adds"},
     };

@@ -54,7 +54,10 @@ def with_one_end(test: onnx.ModelProto, inputs: list[np.ndarray], output: int, f
         names, inputs = names[1:], inputs[1:]
     graph.initializer.extend(numpy_helper.from_array(array, name) for name, array in zip(names, inputs, strict=True))
     # Adding zeros that follow from the input shows a result that is folded to a constant.
-    nodes += [*graph.node, helper.make_node("Cast", [graph.output[output].name], ["stet_as_float"], to=TensorProto.FLOAT)]
+    nodes += [
+        *graph.node,
+        helper.make_node("Cast", [graph.output[output].name], ["stet_as_float"], to=TensorProto.FLOAT),
+    ]
     if form == "sample":
         graph.initializer.append(numpy_helper.from_array(np.array([1, -1]), "stet_one_row"))
         nodes += [

@@ -55,7 +55,12 @@ def converts(stet: str, path: Path, x: np.ndarray, y: np.ndarray) -> bool:
         np.save(f"{folder}/x.npy", x)
         np.save(f"{folder}/y.npy", y)
         options = ["--loss", "mse", "--epochs", 1, "--qat-epochs", 1, "--batch", 5, "--threads", 1]
-        return call(stet, "train", path, "--data", folder, "--test", folder, "--out", f"{folder}/run", *options)["mismatches"] == 0
+        return (
+            call(stet, "train", path, "--data", folder, "--test", folder, "--out", f"{folder}/run", *options)[
+                "mismatches"
+            ]
+            == 0
+        )
 
 
 def main(stet: str, exporter: str, folder: Path) -> int:

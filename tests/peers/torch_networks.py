@@ -121,7 +121,10 @@ def networks() -> dict[str, tuple[tuple[int, ...], nn.Module]]:
     )  # fmt: skip
     up = nn.ConvTranspose2d(4, 2, 3, 2, 1, (1, 0), groups=2)
     return {
-        "mlp": ((1, 4, 4), chain(nn.Flatten(), linear(16, 8), nn.BatchNorm1d(8), nn.ReLU(), nn.Dropout(), linear(8, 3))),
+        "mlp": (
+            (1, 4, 4),
+            chain(nn.Flatten(), linear(16, 8), nn.BatchNorm1d(8), nn.ReLU(), nn.Dropout(), linear(8, 3)),
+        ),
         "classic": ((1, 10, 10), Network(classic, conv(1, 4, 3), conv(4, 6, 3), linear(54, 8), linear(8, 5))),
         "residual": ((3, 8, 8), Network(residual, block(3, 4), block(4, 4), block(4, 8, 2), linear(8, 5))),
         "squeeze_excite": (
@@ -143,7 +146,10 @@ def networks() -> dict[str, tuple[tuple[int, ...], nn.Module]]:
             (7, 5),
             Network(lambda x, gru, last: last(gru(x)[0][:, -1]), nn.GRU(5, 6, batch_first=True), linear(6, 3)),
         ),
-        "gru_stacked": ((3, 9), Network(stacked, nn.Conv1d(3, 5, 3), nn.GRU(5, 4, 2, bidirectional=True), linear(8, 3))),
+        "gru_stacked": (
+            (3, 9),
+            Network(stacked, nn.Conv1d(3, 5, 3), nn.GRU(5, 4, 2, bidirectional=True), linear(8, 3)),
+        ),
         "gru_both_outputs": (
             (7, 5),
             Network(both_outputs, nn.GRU(5, 6, batch_first=True), nn.GRU(6, 6, batch_first=True)),
