@@ -27,7 +27,8 @@ static value *with_number(importer *im, binary_function function, value *x, doub
 static value *simplified(importer *im, binary_function function, value *a, value *b) {
     if (!is_constant(a) && !is_constant(b))
         return function == BINARY_MULTIPLY ? stet_onnx_recognise(im, stet_onnx_formula_of_product(a, b))
-               : function == BINARY_DIVIDE ? stet_onnx_as_layer_norm(im, a, b)
+               : function == BINARY_DIVIDE ? stet_onnx_quotient_as_layer_norm(im, a, b)
+               : function == BINARY_ADD    ? stet_onnx_sum_as_layer_norm(im, a, b)
                                            : NULL;
     value *x = is_constant(a) ? b : a, *constant = is_constant(a) ? a : b;
     bool multiplies = function == BINARY_MULTIPLY;

@@ -31,7 +31,7 @@ value *stet_onnx_import_batch_norm(importer *im) {
     return stet_onnx_in_place_of(im, x, stet_batch_norm(with_axis_last(im, x, axis), options));
 }
 
-static value *layer_norm(importer *im, value *x, int axis, double epsilon) {
+value *stet_onnx_layer_norm(importer *im, value *x, int axis, double epsilon) {
     float least = option(im, "epsilon", epsilon);
     return stet_onnx_in_place_of(im, x, stet_layer_norm(with_axis_last(im, x, axis), NULL, NULL, least));
 }
@@ -49,7 +49,7 @@ value *stet_onnx_import_layer_norm(importer *im) {
     value *x = stet_onnx_data_input(im, 0);
     int axis = stet_onnx_axis(im, stet_onnx_integer(im, "axis", -1), x->shape.rank);
     stet_onnx_integer(im, "stash_type", 1); // the precision of the statistics, which is float32 here
-    value *y = layer_norm(im, merged_from(im, x, axis), axis, stet_onnx_real(im, "epsilon", 1e-5F));
+    value *y = stet_onnx_layer_norm(im, merged_from(im, x, axis), axis, stet_onnx_real(im, "epsilon", 1e-5F));
     stet_shape merged = y->shape, row = x->shape;
     for (int i = 0; i < axis; i++) row.dims[i] = 1;
     for (int i = 1; i <= 2 && (i == 1 || stet_onnx_optional_input(im, i)); i++) {
@@ -60,47 +60,6 @@ value *stet_onnx_import_layer_norm(importer *im) {
                              is_row ? merged_from(im, factor, axis) : factor);
     }
     return stet_onnx_reshaped(im, y, x->shape);
-}
-
-static bool made_by(const value *v, const char *op) { return v->op && strcmp(v->op, op) == 0 && v->from[0]; }
-
-// The one axis over which `mean` averages its input, or NO_AXIS.
-static int averaged_axis(const value *mean) {
-    if (!made_by(mean, "ReduceMean") || mean->shape.rank != mean->from[0]->shape.rank) return NO_AXIS;
-    int found = NO_AXIS;
-    for (int axis = 0; axis < mean->shape.rank; axis++) {
-        if (mean->shape.dims[axis] == mean->from[0]->shape.dims[axis]) continue;
-        if (found != NO_AXIS) return NO_AXIS;
-        found = axis;
-    }
-    return found;
-}
-
-// Whether v is x minus its mean over the axis.
-static bool is_centred(const value *v, const value *x, int axis) {
-    return made_by(v, "Sub") && v->from[0] == x && averaged_axis(v->from[1]) == axis &&
-           v->from[1]->from[0] == x;
-}
-
-static bool is_square(const value *v) {
-    if (made_by(v, "Mul")) return v->from[0] == v->from[1];
-    return made_by(v, "Pow") && stet_onnx_is_number(v->from[1]) && v->from[1]->numbers[0] == 2 &&
-           v->shape.rank == v->from[0]->shape.rank;
-}
-
-// Before opset 17: (x - mean(x)) / sqrt(mean((x - mean(x))^2) + epsilon)
-value *stet_onnx_as_layer_norm(importer *im, value *a, value *b) {
-    if (!made_by(a, "Sub") || !made_by(b, "Sqrt") || !made_by(b->from[0], "Add") ||
-        b->shape.rank != a->shape.rank)
-        return NULL;
-    const value *variance = b->from[0]->from[0], *epsilon = b->from[0]->from[1];
-    value *x = a->from[0];
-    int axis = averaged_axis(variance);
-    if (axis == NO_AXIS || !stet_onnx_is_number(epsilon) || !(epsilon->numbers[0] >= 0) ||
-        !is_square(variance->from[0]) || !is_centred(a, x, axis) ||
-        !is_centred(variance->from[0]->from[0], x, axis))
-        return NULL;
-    return layer_norm(im, x, axis, epsilon->numbers[0]);
 }
 
 // x - max(x) - log(sum of exp(x - max(x)))

@@ -158,8 +158,10 @@ bool stet_onnx_is_uniform(importer *im, value *v);
 // The entries of an axis at these indices, which are in range.
 value *stet_onnx_take(importer *im, value *x, int axis, integers indices);
 value *stet_onnx_take_run(importer *im, value *x, int axis, int64_t first, int64_t count);
-// a / b as a layer norm, or NULL.
-value *stet_onnx_as_layer_norm(importer *im, value *a, value *b);
+value *stet_onnx_layer_norm(importer *im, value *x, int axis, double epsilon);
+// a / b, and a + b, as a layer norm; or NULL.
+value *stet_onnx_quotient_as_layer_norm(importer *im, value *a, value *b);
+value *stet_onnx_sum_as_layer_norm(importer *im, value *a, value *b);
 // Parts of one shape but for the axis, side by side.
 value *stet_onnx_concat(importer *im, value **parts, int count, int axis);
 // The mean or the maximum over a set of axes, which stay with size 1.

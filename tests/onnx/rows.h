@@ -107,6 +107,11 @@ ROW(layer_norm_before_opset_17,
     "v 0.01; s = Sqrt a; "
     "n = Div d s; g = Mul n <5>; y = Add g <5>",
     "layer_norm", stet_layer_norm(x, w[0], w[1], 0.01F))
+ROW(layer_norm_from_keras,
+    "15 [0,3,5]; m = GlobalAveragePool x; d = Sub x m; p = Mul d d; v = GlobalAveragePool p; a = Add v 0.01; "
+    "s = Sqrt a; r = Reciprocal s; "
+    "g = Mul r <5>; n = Neg m; t = Mul n g; o = Add t <5>; u = Mul x g; y = Add u o",
+    "layer_norm", stet_layer_norm(x, w[0], w[1], 0.01F))
 ROW(softmax_before_opset_13, "11 [0,3,5]; y = Softmax x", NULL,
     stet_reshape(stet_softmax(stet_flatten(x), 1), STET_SHAPE(0, 3, 5)))
 ROW(log_softmax, "13 [0,3,5]; l = LogSoftmax x axis=1; y = Exp l", NULL, stet_softmax(x, 1))
