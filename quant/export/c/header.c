@@ -135,7 +135,7 @@ static void describe_port(header h, const char *what, const char *prefix, const 
 }
 
 static void describe_pixels(header h, const stet_int_model *model) {
-    uint8_t pixels[PIXEL_VALUES], codes[PIXEL_VALUES];
+    uint8_t pixels[PIXEL_VALUES], codes[PIXEL_VALUES] = {0};
     for (int i = 0; i < PIXEL_VALUES; i++) pixels[i] = (uint8_t)i;
     stet_convert(model->context->isa,
                  stet_stream_of_codes(pixels, STET_U8, (stet_affine){1.0F / UINT8_MAX, 0, 0, UINT8_MAX}),
