@@ -114,9 +114,11 @@ bool stet_checkpoint_load_float(stet_model *model, stet_data data, const char *p
             const char *found = stet_safetensors_text(&file, text->key);
             if (!found || strcmp(found, text->text) != 0)
                 stet_refuse_file(
-                    cx, path,
-                    "it comes from another network, or data of another meaning: '%s' is not the same",
-                    text->key);
+                    cx, path, "it comes from another network or other training data: '%s' is not the same%s",
+                    text->key,
+                    strcmp(text->key, "columns") == 0
+                        ? ". A table's means change with the rows that are held out"
+                        : "");
         }
         int phase = last_finished_float_phase(&arena, &file);
         if (!phase) stet_refuse_file(cx, path, "its float training has not finished: resume that first");

@@ -51,7 +51,7 @@ static void eval_run_and_inspect_agree_with_the_library(void **state) {
     run_stet("run " MODEL " --input test/x.npy --output y.npy --codes");
     assert_tensors_near(stet_npy_read(cx, "y.npy"), expected, 0);
 
-    run_stet("inspect " MODEL);
+    run_stet("inspect runs/first");
     assert_true(strstr(program_output, "[6, 6, 32]") && strstr(program_output, "shift"));
 }
 
@@ -104,6 +104,7 @@ static void wrong_usage_has_status_2(void **state) {
         {"train cnn --data toy --lr nan", "--lr takes a number above 0"},
         {"train cnn --data toy --layer-bits a=4,b=9", "not 'b=9'"},
         {"train cnn --data toy --validation 1", "from 0 to under 1"},
+        {"train net.onnx --data toy --image-size 8", "a size of its own"},
         {"bench cnn --amp fp8", "off|bf16|fp16"},
     };
     for (size_t i = 0; i < LENGTH(cases); i++) stet_refuses(cases[i][0], 2, cases[i][1]);

@@ -130,7 +130,7 @@ static void a_float_run_starts_several_qat_runs(void **state) {
     run_stet(COMMON "--qat-epochs 2 --from eight/checkpoint.safetensors --out four");
     assert_null(strstr(program_errors, "float epoch"));
     assert_true(same_contents(*state, WHOLE, "four/model.safetensors"));
-    run_stet(COMMON "--qat-epochs 2 --from four/checkpoint.safetensors --out four --weight-bits 8");
+    run_stet(COMMON "--qat-epochs 2 --from four --out four --weight-bits 8");
     assert_true(same_contents(*state, "eight/model.safetensors", "four/model.safetensors"));
     stet_refuses(COMMON "--from eight/checkpoint.safetensors --seed 2", 1, "Give --seed 1");
     stet_refuses(COMMON "--from " WHOLE, 1, "not 'stet-checkpoint'");

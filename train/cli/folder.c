@@ -104,6 +104,11 @@ static void set_earlier_run_aside(stet_arena *texts, run_folder *folder) {
         (void)fprintf(stderr, "the run that was in '%s' is now in '%s'\n", folder->path, aside);
 }
 
+const char *file_of_run(stet_arena *texts, const char *path, int file) {
+    const char *inside = path ? stet_arena_print(texts, "%s/%s", path, file_names[file]) : NULL;
+    return exists(inside) ? inside : path;
+}
+
 bool has_checkpoint(const run_folder *folder) { return exists(folder->files[CHECKPOINT_FILE]); }
 
 run_folder open_folder(stet_arena *texts, const arguments *given) {

@@ -20,6 +20,8 @@ typedef struct {
 // Fails if it takes no files. An earlier run that is not resumed moves to the first unused of earlier-1/,
 // earlier-2/...
 run_folder open_folder(stet_arena *texts, const arguments *given);
+// The path as it is, or if that is the folder of a run, the path of this one of its files.
+const char *file_of_run(stet_arena *texts, const char *path, int file);
 // Until it has one, a run writes nothing else.
 bool has_checkpoint(const run_folder *folder);
 // Unlocks the folder. After a failure that left no checkpoint, the folder is again as it was found.

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "commands.h"
+#include "folder.h"
 
 enum { DONE, FAILED, WRONG_USAGE };
 
@@ -64,10 +65,11 @@ static void print_result(json_t *result, bool as_json) {
     const char *key = NULL;
     json_t *value = NULL;
     json_object_foreach(result, key, value) {
-        if (json_is_string(value)) printf("%-16s%s\n", key, json_string_value(value));
-        if (json_is_integer(value)) printf("%-16s%" JSON_INTEGER_FORMAT "\n", key, json_integer_value(value));
+        if (json_is_string(value)) printf("%-15s %s\n", key, json_string_value(value));
+        if (json_is_integer(value))
+            printf("%-15s %" JSON_INTEGER_FORMAT "\n", key, json_integer_value(value));
         if (json_is_real(value))
-            printf("%-16s%.*g\n", key, json_real_value(value) < 1e3 ? 4 : 7, json_real_value(value));
+            printf("%-15s %.*g\n", key, json_real_value(value) < 1e3 ? 4 : 7, json_real_value(value));
     }
 }
 
@@ -120,9 +122,18 @@ static int run_command(const struct command *command, int count, char *const *wo
     }
     bool unknown =
         takes_network(command) && given.subject && !is_network(given.subject) && !is_onnx(given.subject);
-    if (unknown) complain(&given, "unknown network '%s'", given.subject);
+    if (unknown)
+        complain(&given, "unknown network '%s'%s", given.subject,
+                 strstr(given.subject, ".safetensors")
+                     ? ". To start from a checkpoint, name its network and give --from"
+                     : "");
+    if (given.image_size && is_onnx(given.subject))
+        complain(&given, "--image-size is for reference networks: an ONNX file has a size of its own");
     stet_context *cx = stet_open((stet_options){.seed = (uint64_t)given.seed, .threads = (int)given.threads});
-    read_layer_bits(&(stet_arena){.context = cx}, &given);
+    stet_arena arena = {.context = cx};
+    read_layer_bits(&arena, &given);
+    given.from = file_of_run(&arena, given.from, CHECKPOINT_FILE);
+    if (!takes_network(command)) given.subject = file_of_run(&arena, given.subject, MODEL_FILE);
     int status = given.problem[0] ? refuse_usage(command, &given, unknown) : execute(cx, command, &given);
     stet_close(cx);
     return status;
