@@ -43,7 +43,8 @@ static stet_plots *draw(stet_context *cx, stet_quantizer *quantizer, const doubl
     stet_plot_data(plots, "path", path, STEPS, 2);
     stet_plot_script(
         plots,
-        "set xlabel 'w'; set ylabel 'loss'; set xrange [-1.7:1.7]; set yrange [-0.2:6.5]; set xtics 1\n"
+        "set style fill empty; set xlabel 'w'; set ylabel 'loss'; set xrange [-1.7:1.7]; set yrange "
+        "[-0.2:6.5]; set xtics 1\n"
         "plot $treads with histeps title 'loss', '' using ($1-0.15):($2-0.15*$3):(0.3):(0.3*$3) \\\n"
         "with vectors nohead title 'estimated slope'\n"
         "set xlabel 'step'; set ylabel 'w'; set xrange [0:%d]; set yrange [-1.3:1.3]; set xtics 20\n"

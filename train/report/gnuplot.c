@@ -1,6 +1,6 @@
-// The script and gnuplot's complaints lie in temporary files, and only its output comes through a pipe. So
-// neither side can wait for the other, and a gnuplot that ends early raises no SIGPIPE. The script's file has
-// a name, because gnuplot reads its standard input a byte at a time.
+// The script and gnuplot's complaints lie in nameless files, and only its output comes through a pipe. So
+// neither side can wait for the other, a gnuplot that ends early raises no SIGPIPE, and a killed run leaves
+// nothing behind.
 #include "report/gnuplot.h"
 
 #include <errno.h>
@@ -9,7 +9,6 @@
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -19,9 +18,11 @@ extern char **environ;
 enum { PATIENCE_MILLISECONDS = 30000 };
 
 // Returns 0 or an errno. `streams` become the child's standard input, output and error.
-static int start(char *script, const int streams[3], pid_t *child) {
-    char *command[] = {"gnuplot", "--default-settings", script,
-                       NULL}; // the option skips the user's ~/.gnuplot
+static int start(const int streams[3], pid_t *child) {
+    // gnuplot reads its standard input a byte at a time, and a named file five times as fast. A chroot may
+    // lack the name.
+    char *input = access("/dev/fd/.", X_OK) ? NULL : "/dev/fd/0";
+    char *command[] = {"gnuplot", "--default-settings", input, NULL}; // the option skips ~/.gnuplot
     posix_spawn_file_actions_t actions;
     int error = posix_spawn_file_actions_init(&actions);
     if (error) return error;
@@ -62,12 +63,12 @@ static const char *cannot_start(stet_arena *arena, int error) {
     return stet_arena_print(arena, "gnuplot could not be started: %s", strerror(error));
 }
 
-static const char *run(char *path, int script, FILE *complaints, stet_text *output) {
+static const char *run(FILE *script, FILE *complaints, stet_text *output) {
     int ends[2], status = 0;
     if (pipe(ends)) return cannot_start(output->arena, errno);
     for (int i = 0; i < 2; i++) (void)fcntl(ends[i], F_SETFD, FD_CLOEXEC);
     pid_t child;
-    int error = start(path, (int[]){script, ends[1], fileno(complaints)}, &child);
+    int error = start((int[]){fileno(script), ends[1], fileno(complaints)}, &child);
     (void)close(ends[1]);
     bool ended = !error && read_to_end(ends[0], output);
     (void)close(ends[0]);
@@ -79,15 +80,10 @@ static const char *run(char *path, int script, FILE *complaints, stet_text *outp
 }
 
 const char *stet_run_gnuplot(const stet_text *script, stet_text *output) {
-    char path[] = P_tmpdir "/stet-plots-XXXXXX";
-    int descriptor = mkstemp(path);
-    if (descriptor < 0) return cannot_start(output->arena, errno);
-    FILE *complaints = tmpfile();
-    bool ready = complaints && dprintf(descriptor, "%s", script->chars) == (int)script->length;
-    const char *problem =
-        ready ? run(path, descriptor, complaints, output) : cannot_start(output->arena, errno);
+    FILE *input = tmpfile(), *complaints = tmpfile();
+    bool ready = input && complaints && fputs(script->chars, input) >= 0 && !fseek(input, 0, SEEK_SET);
+    const char *problem = ready ? run(input, complaints, output) : cannot_start(output->arena, errno);
+    if (input) (void)fclose(input);
     if (complaints) (void)fclose(complaints);
-    (void)close(descriptor);
-    (void)unlink(path);
     return problem;
 }

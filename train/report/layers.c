@@ -43,13 +43,15 @@ static void plot_histogram(stet_page *page, const char *what, const stet_histogr
             "set for [k=%d:%d] arrow from first k*%.9e, graph 0 rto graph 0,1 nohead front linetype 6 "
             "linecolor '#1a202c' linewidth 0.5",
             histogram->low - shift, histogram->high - shift, scale);
-    stet_plot_script(
-        plots,
-        "set label '%s on %d codes, %s clipped' at graph 0,1 offset 0,0.6\n"
-        "set xrange [%g:%g]; set xtics %g; set logscale y; set yrange [0.5:%g]\n"
-        "set ytics 1,%d format '%%.0s%%c'; plot $outline with filledcurves closed linecolor '%s'",
-        what, codes, stet_page_percent(page, clipped_share(histogram)), left, right,
-        fmax(stet_page_tick(right - left), scale), 1.5 * tallest, tallest > 3000 ? 100 : 10, color);
+    stet_plot_script(plots,
+                     "set label '%s on %d codes, %s clipped' at graph 0,1 offset 0,0.6\n"
+                     "set xrange [%g:%g]; set xtics %g; set logscale y; set yrange [0.5:%g]\n"
+                     "set ytics (%s); plot $outline with filledcurves closed linecolor '%s'",
+                     what, codes, stet_page_percent(page, clipped_share(histogram)), left, right,
+                     fmax(stet_page_tick(right - left), scale), 1.5 * tallest,
+                     tallest > 3000 ? "'1' 1, '100' 100, '10k' 1e4, '1M' 1e6, '100M' 1e8"
+                                    : "'1' 1, '10' 10, '100' 100, '1k' 1e3",
+                     color);
 }
 
 static void plot_scale(stet_page *page, int layer) {
