@@ -7,6 +7,8 @@
 
 #include "learned.h"
 
+enum { FILTERS_PER_TASK = 16 };
+
 #define LEAST_SCALE 0x1p-60
 #define MOST_STEPS 0x1.fffp29 // 2^30, less room for the scale's own rounding
 
@@ -59,35 +61,44 @@ static stet_range range_of_filter(const filter_job *job, int64_t c, stet_stream 
     return stet_stream_range(job->node->context->isa, filter, job->length);
 }
 
-static void quantize_filter(void *argument, int64_t c, void *scratch) {
-    (void)scratch;
-    const filter_job *job = argument;
-    const stet_quantized_filters *result = job->result;
-    stet_isa isa = job->node->context->isa;
-    stet_stream filter = stet_stream_of(job->weights + c * job->length, STET_F32);
-
+// The grid on which filter c is rounded, with the batch norm's gain folded in. False if there is none.
+static bool fit_grid(const filter_job *job, int64_t c, stet_range raw, stet_grid *grid) {
     float gain = job->gains ? job->gains[c] : 1;
-    stet_range raw = range_of_filter(job, c, filter);
     stet_range folded = gain < 0 ? (stet_range){gain * raw.high, gain * raw.low}
                                  : (stet_range){gain * raw.low, gain * raw.high};
     double bias = job->biases ? fabs(job->biases[c]) : 0,
-           sum = fabsf(gain) * largest_sum(filter.data, job->length);
-    if (!(fabsf(folded.low) + fabsf(folded.high) + (bias + sum) / MOST_STEPS < FLT_MAX / 2)) {
-        stet_reject(job->node, "its weights, bias or batch norm are not finite");
-        return;
-    }
-    double least_scale = fmax(fmax(bias, sum) / MOST_STEPS, LEAST_SCALE);
+           sum = fabsf(gain) * largest_sum(job->weights + c * job->length, job->length);
+    if (!(fabsf(folded.low) + fabsf(folded.high) + (bias + sum) / MOST_STEPS < FLT_MAX / 2))
+        return stet_reject(job->node, "its weights, bias or batch norm are not finite");
+    double least_scale = (bias > sum ? bias : sum) / MOST_STEPS;
 
-    stet_grid grid = stet_grid_for(folded, job->format.grid, (float)least_scale);
-    grid.multiplier *= gain;
-    stet_convert(
-        isa, filter,
-        stet_stream_at(stet_grid_codes(&grid, result->codes.data, result->codes.dtype), c * job->length),
-        job->length, false);
-    bool all_zero = fabsf(grid.multiplier) * fmaxf(-raw.low, raw.high) < 0.25F;
-    result->shifts[c] = grid.affine.shift;
-    result->scales[c] = grid.affine.scale;
-    result->steps[c] = all_zero ? 1 : 1 / grid.multiplier;
+    *grid = stet_grid_for(folded, job->format.grid,
+                          (float)(least_scale > LEAST_SCALE ? least_scale : LEAST_SCALE));
+    grid->multiplier *= gain;
+    bool all_zero = fabsf(grid->multiplier * raw.low) < 0.25F && fabsf(grid->multiplier * raw.high) < 0.25F;
+    job->result->shifts[c] = grid->affine.shift;
+    job->result->scales[c] = grid->affine.scale;
+    job->result->steps[c] = all_zero ? 1 : 1 / grid->multiplier;
+    return true;
+}
+
+// A stage at a time, so that the processor can overlap one filter's divisions with the next's.
+static void quantize_some_filters(void *argument, int64_t task, void *scratch) {
+    (void)scratch;
+    const filter_job *job = argument;
+    const stet_array *codes = &job->result->codes;
+    int64_t first = task * FILTERS_PER_TASK, count = stet_min(FILTERS_PER_TASK, codes->shape.dims[0] - first);
+    stet_stream weights = stet_stream_of(job->weights, STET_F32);
+    stet_range ranges[FILTERS_PER_TASK];
+    stet_grid grids[FILTERS_PER_TASK];
+    for (int64_t i = 0; i < count; i++)
+        ranges[i] = range_of_filter(job, first + i, stet_stream_at(weights, (first + i) * job->length));
+    for (int64_t i = 0; i < count; i++)
+        if (!fit_grid(job, first + i, ranges[i], &grids[i])) return;
+    for (int64_t i = 0, at = first * job->length; i < count; i++, at += job->length)
+        stet_convert(job->node->context->isa, stet_stream_at(weights, at),
+                     stet_stream_at(stet_grid_codes(&grids[i], codes->data, codes->dtype), at), job->length,
+                     false);
 }
 
 bool stet_quantize_filters(const stet_node *node, const stet_tensor *weight, stet_filter_format format,
@@ -104,6 +115,7 @@ bool stet_quantize_filters(const stet_node *node, const stet_tensor *weight, ste
                       biases,
                       result};
     stet_parallel(node->context,
-                  (stet_job){filters, stet_count(weight) + 256 * filters, 0, quantize_filter, &job});
+                  (stet_job){stet_groups_of(filters, FILTERS_PER_TASK), stet_count(weight) + 256 * filters, 0,
+                             quantize_some_filters, &job});
     return !stet_failed(node->context);
 }

@@ -50,8 +50,14 @@ STET_INLINE void write_as(stet_dtype dtype, const stet_stream *to, int64_t i, in
         write_any(to, i, n, value);
 }
 
+STET_INLINE vf read_x(const stet_pooling *pool, pool_form form, int64_t i, int n) {
+    vf x = read_as(form.input, &pool->x, i, n);
+    bool adds_codes = form.input == STET_U8 && form.pass == AVERAGE_FORWARD;
+    return adds_codes ? (x - (float)pool->x.affine.shift) * pool->x.affine.scale : x;
+}
+
 STET_INLINE vf read_input(const stet_pooling *pool, pool_tile tile, int64_t at, int k) {
-    return read_as(tile.form.input, &pool->x, at + k * tile.input_step, tile.lanes);
+    return read_x(pool, tile.form, at + k * tile.input_step, tile.lanes);
 }
 
 STET_INLINE vf read_result(const stet_pooling *pool, pool_tile tile, int k) {
@@ -219,19 +225,19 @@ STET_INLINE vf along_rows(const stet_pooling *pool, pool_form form, stet_window 
                 stet_min(length - LANES - (WIDEST_TILE - 1) * step, i + TERMS_IN_A_PARTIAL_SUM * step);
             for (; i <= last; i += WIDEST_TILE * step)
                 UNROLL for (int k = 0; k < WIDEST_TILE; k++) partial[k] +=
-                    read_as(form.input, &pool->x, at + i + k * step, LANES);
+                    read_x(pool, form, at + i + k * step, LANES);
             total += (partial[0] + partial[1]) + (partial[2] + partial[3]);
         }
         for (; i + LANES <= length; i += step)
             if (form.pass == AVERAGE_BACKWARD)
                 give(pool, form.others, at + i, LANES, dx);
             else
-                total += read_as(form.input, &pool->x, at + i, LANES);
+                total += read_x(pool, form, at + i, LANES);
         int rest = (int)(length - i);
         if (rest > 0 && form.pass == AVERAGE_BACKWARD)
             give(pool, form.others, at + i, rest, dx);
         else if (rest > 0)
-            total += vf_first(read_as(form.input, &pool->x, at + i, rest), rest, vf_all(0));
+            total += vf_first(read_x(pool, form, at + i, rest), rest, vf_all(0));
     }
     return total;
 }
@@ -273,7 +279,7 @@ STET_INLINE void run_as(const stet_pooling *given, pool_form form) {
 STET_INLINE void run(const stet_pooling *pool, pool_pass pass) {
     stet_dtype y = pool->y.dtype, x = pass == AVERAGE_BACKWARD ? y : pool->x.dtype;
     stet_dtype others = pool->dx.stream.data && pool->dx.stream.dtype != y ? ANY_DTYPE : y;
-    bool codes = pass == MAX_BACKWARD && x == STET_U8;
+    bool codes = (pass == MAX_BACKWARD || pass == AVERAGE_FORWARD) && x == STET_U8;
     if (others == STET_F32 && x == y)
         run_as(pool, (pool_form){pass, STET_F32, STET_F32});
     else if (others == STET_BF16 && x == y)

@@ -38,9 +38,13 @@ static void pack_filters(void *argument, int64_t task, void *scratch) {
 
     stet_dtype dtype = packed_dtypes[pass->format];
     const void *rows = stet_filter_at(job->filters, first, length).data;
-    bool in_words_already = dtype == job->filters.values.dtype && phase->segment_count == 1 &&
-                            phase->segments[0].length == length && length * stet_dtype_size(dtype) % 4 == 0;
-    if (!in_words_already) {
+    bool in_order = phase->segment_count == 1 && phase->segments[0].length == length;
+    bool at_once = in_order && !job->filters.shifts && length * stet_dtype_size(dtype) % 4 == 0;
+    if (at_once && dtype != job->filters.values.dtype) {
+        stet_convert(job->isa, stet_filter_at(job->filters, first, length), stet_stream_of(scratch, dtype),
+                     count * length, false);
+        rows = scratch;
+    } else if (!at_once) {
         rows = memset(scratch, 0, (size_t)(count * phase->step_count) * 4);
         for (int64_t i = 0; i < count; i++) {
             stet_stream filter = stet_filter_at(job->filters, first + i, length);
