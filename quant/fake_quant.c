@@ -20,6 +20,7 @@ typedef struct {
     const stet_quantizer *other_factor; // of a product
     bool quantize, dequantize;
     int axis;
+    bool of_weight;
 } fake_options;
 
 // A tensor as [outer][channels][inner].
@@ -157,6 +158,8 @@ static void forward(stet_node *node) {
     layout l = *(const layout *)node->plan;
     stet_stream x = rows_of(node->inputs[X], l);
     if (!x.data) return;
+    if (o->of_weight && isnan(stet_tensor_range(node->inputs[X]).low)) // rounding would hide them
+        stet_reject(node, "its weights are not finite");
     if (o->quantize && stet_quantizer_is_watching(o->quantizer, node)) observe(node, o->quantizer, x, l);
     bool known = stet_quantizer_ready(o->quantizer) && stet_max(1, o->quantizer->channels) == l.channels &&
                  (!o->other_factor || stet_quantizer_ready(o->other_factor));
@@ -220,8 +223,9 @@ stet_tensor *stet_fake_quantize_filters(stet_tensor *weight, stet_quantizer *qua
     if (!quantizer) return NULL;
     const stet_quantizer_options *o = &quantizer->options;
     bool lopsided = !o->shifted && o->rounding == STET_ROUND_HALF_EVEN;
-    return STET_APPLY(&fake_quantize, (&(fake_options){quantizer, NULL, true, true}), weight,
-                      stet_quantizer_saved_state(quantizer), quantizer->stretch, lopsided ? gamma : NULL);
+    return STET_APPLY(&fake_quantize, (&(fake_options){quantizer, NULL, true, true, .of_weight = true}),
+                      weight, stet_quantizer_saved_state(quantizer), quantizer->stretch,
+                      lopsided ? gamma : NULL);
 }
 
 stet_tensor *stet_unrounded_weight(const stet_tensor *rounded) { return rounded->producer->inputs[X]; }

@@ -17,10 +17,13 @@ static bool is_skipped(const stet_node *node, const stet_qat *model) {
 }
 
 // The model's input and output keep 8 bits when the model as a whole is given fewer: they cost no memory to
-// speak of, and coarse logits tie.
+// speak of, and coarse logits tie. They also hold their peaks: the average of small batches' extremes would
+// clip one sample in a hundred, and a prediction could never pass it.
 static stet_qat options_at_an_end(const stet_qat *model) {
     stet_qat options = *model;
     if (options.activation_bits < 8) options.activation_bits = 8;
+    if (options.activations == STET_ACTIVATIONS_SHIFTED && options.moving_rate == 0)
+        options.activations = STET_ACTIVATIONS_PEAKS;
     return options;
 }
 

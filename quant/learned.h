@@ -28,7 +28,8 @@ void stet_stretch_backward(const stet_quantizer *quantizer, const stet_rounded_r
 // into. Folding negates the filters whose gamma is negative. They get the mirror image of the grid, -1 to 2
 // in place of -2 to 1, so that their codes still fit afterwards.
 stet_tensor *stet_fake_quantize_filters(stet_tensor *weight, stet_quantizer *quantizer, stet_tensor *gamma);
-// Given that function's result: its weight, and its quantizer.
+// Given that function's result: its weight, and its quantizer. In a replay, a computed weight's memory may
+// have been reused by the time that the result is read.
 stet_tensor *stet_unrounded_weight(const stet_tensor *rounded);
 const stet_quantizer *stet_quantizer_of_weight(const stet_tensor *rounded);
 

@@ -28,7 +28,7 @@ static void check_options(stet_context *cx, const stet_quantizer_options *o) {
 
 stet_quantizer *stet_quantizer_new(stet_context *cx, stet_quantizer_options o) {
     o.bits = o.bits ? o.bits : 8;
-    o.rate = o.rate != 0 ? o.rate : 0.9F;
+    o.rate = o.rate != 0 ? o.rate : o.kind == STET_PEAK_ABS_MAX ? 0.999F : 0.9F;
     o.window = o.window ? o.window : 10000;
     o.percentile = o.percentile != 0 ? o.percentile : 99.99F;
     if (!o.calibration) o.calibration = o.learned ? STET_CALIBRATION_LEAST_ERROR : STET_CALIBRATION_MIN_MAX;
@@ -62,6 +62,12 @@ static stet_range moving_average(float *state, float rate, stet_range batch) {
                         (float)((past * state[HIGH] + batch.high) / (past + 1))};
 }
 
+static stet_range held_peaks(const float *state, double rate, stet_range batch) {
+    if (state[WEIGHT] == 0) return batch;
+    return stet_range_union(batch, (stet_range){(float)(rate * state[LOW] + (1 - rate) * batch.low),
+                                                (float)(rate * state[HIGH] + (1 - rate) * batch.high)});
+}
+
 // Unused slots hold 0, which every grid's range includes anyway.
 static stet_range window_range(const stet_quantizer *quantizer, float *state, stet_range batch) {
     int64_t window = quantizer->options.window;
@@ -77,6 +83,8 @@ void stet_quantizer_observe(stet_quantizer *quantizer, stet_range batch) {
     if (!quantizer || !stet_range_is_finite(batch)) return;
     float *state = quantizer->state->data;
     stet_range range = as_observed(quantizer, batch);
+    if (quantizer->options.kind == STET_PEAK_ABS_MAX)
+        range = held_peaks(state, quantizer->options.rate, range);
     if (quantizer->options.kind == STET_MOVING_AVERAGE_ABS_MAX)
         range = moving_average(state, quantizer->options.rate, range);
     else

@@ -13,7 +13,7 @@ static bool fields_valid(stet_context *cx, const stet_qat *o) {
         if (bits && (bits < 2 || bits > 16))
             return stet_fail(cx, "QAT: %s have 2 to 16 bits, not %d", i ? "activations" : "weights", bits);
     }
-    if ((unsigned)o->weights > STET_WEIGHTS_SHIFTED || (unsigned)o->activations > STET_ACTIVATIONS_DYNAMIC)
+    if ((unsigned)o->weights > STET_WEIGHTS_SHIFTED || (unsigned)o->activations > STET_ACTIVATIONS_PEAKS)
         return stet_fail(cx, "QAT: there is no such kind of weight or activation quantizer");
     if ((unsigned)o->steps > STET_STEPS_LEARNED) return stet_fail(cx, "QAT: steps are observed or learned");
     return true;
@@ -78,20 +78,20 @@ static bool learns_step(const stet_qat *o, int bits) {
 
 stet_quantizer_options stet_activation_quantizer_for(const stet_qat *o) {
     static const stet_threshold_kind kinds[] = {STET_MOVING_AVERAGE_ABS_MAX, STET_MOVING_AVERAGE_ABS_MAX,
-                                                STET_RANGE_ABS_MAX, STET_ABS_MAX};
+                                                STET_RANGE_ABS_MAX, STET_ABS_MAX, STET_PEAK_ABS_MAX};
     int bits = o->activation_bits ? o->activation_bits : 8;
-    return (stet_quantizer_options){.kind = kinds[o->activations],
-                                    .bits = bits,
-                                    .shifted = o->activations == STET_ACTIVATIONS_SHIFTED,
-                                    .power_of_two = o->power_of_two,
-                                    .rounding = STET_ROUND_HALF_EVEN,
-                                    .gradient = o->gradient,
-                                    .rate = o->moving_rate,
-                                    .window = o->window,
-                                    .calibration = o->calibration,
-                                    .percentile = o->percentile,
-                                    .learned =
-                                        o->activations != STET_ACTIVATIONS_DYNAMIC && learns_step(o, bits)};
+    return (stet_quantizer_options){
+        .kind = kinds[o->activations],
+        .bits = bits,
+        .shifted = o->activations == STET_ACTIVATIONS_SHIFTED || o->activations == STET_ACTIVATIONS_PEAKS,
+        .power_of_two = o->power_of_two,
+        .rounding = STET_ROUND_HALF_EVEN,
+        .gradient = o->gradient,
+        .rate = o->moving_rate,
+        .window = o->window,
+        .calibration = o->calibration,
+        .percentile = o->percentile,
+        .learned = o->activations != STET_ACTIVATIONS_DYNAMIC && learns_step(o, bits)};
 }
 
 // An observed range holds every weight, so there is nothing to clip. A learned one clips anyway, so it can

@@ -119,6 +119,16 @@ static void thresholds_stay_float32_and_ignore_batches_that_are_not_finite(void 
     }
 }
 
+static void the_peak_threshold_rises_at_once_and_falls_slowly(void **state) {
+    stet_quantizer *quantizer =
+        stet_quantizer_new(*state, (stet_quantizer_options){STET_PEAK_ABS_MAX, .rate = 0.75F});
+    const float batches[] = {2, 8, 4, 9}, expected[] = {2, 8, 7, 9};
+    for (size_t i = 0; i < LENGTH(batches); i++) {
+        stet_fake_quantize(stet_full(*state, STET_SHAPE(3), -batches[i]), quantizer);
+        assert_near(stet_quantizer_threshold(quantizer, 0), expected[i], 0);
+    }
+}
+
 static void the_range_threshold_is_the_largest_of_its_window(void **state) {
     stet_context *cx = *state;
     const float batches[] = {2, 8, 1, 3, 1, 0.5F, 0.25F}, expected[] = {2, 8, 8, 8, 3, 3, 1};
@@ -246,6 +256,7 @@ int main(void) {
         CONTEXT_TEST(a_zero_or_denormal_threshold_gives_zeros),
         CONTEXT_TEST(the_moving_average_has_no_phantom_first_batch),
         CONTEXT_TEST(thresholds_stay_float32_and_ignore_batches_that_are_not_finite),
+        CONTEXT_TEST(the_peak_threshold_rises_at_once_and_falls_slowly),
         CONTEXT_TEST(the_range_threshold_is_the_largest_of_its_window),
         CONTEXT_TEST(each_index_of_the_chosen_axis_has_its_own_threshold),
         CONTEXT_TEST(the_shifted_form_averages_both_ends_and_keeps_zero_exact),

@@ -63,7 +63,8 @@ static stet_model *varied_network(stet_context *cx, stet_qat options) {
     for (int c = 0; c < 12; c++)
         floats(gamma)[c] = stet_random_uniform(&cx->random, 1, 4) * (c % 3 ? 1.0F : -1.0F);
     // Few codes often sum to exactly 0, which rounding in floats would put on either side of the ReLU's edge.
-    for (int c = 0; c < 12; c++) floats(stet_model_tensor(model, "batch_norm_1.beta"))[c] = -1e-5F;
+    // The integer layer rounds this offset away, so it must be too small to move a code.
+    for (int c = 0; c < 12; c++) floats(stet_model_tensor(model, "batch_norm_1.beta"))[c] = -1e-6F;
     stet_qat_prepare(model, options);
     assert_ok(cx);
     return model;

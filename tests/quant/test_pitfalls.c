@@ -111,6 +111,21 @@ static void the_shortest_qat_is_no_worse_than_calibration(void **state) {
     }
 }
 
+// One sample in 640 is ten times the rest, and a regression must still be able to give it.
+static void the_input_and_the_output_keep_their_rare_peaks(void **state) {
+    stet_context *cx = *state;
+    stet_model *model = linear_model(cx, 1, 1);
+    fill(stet_model_tensor(model, "fc.weight"), (float[]){3});
+    fill(stet_model_tensor(model, "fc.bias"), (float[]){0});
+    stet_qat_prepare(model, (stet_qat){0});
+    for (int batch = 0; batch < 30; batch++) {
+        stet_tensor *x = stet_uniform(cx, STET_SHAPE(64, 1), 0, 1);
+        if (batch % 10 == 1) floats(x)[0] = 10;
+        calibrate_on(model, x);
+    }
+    assert_near(stet_at(agreed_output(model, stet_full(cx, STET_SHAPE(1, 1), 10)), 0), 30, 0.5);
+}
+
 static void a_model_that_is_not_ready_is_refused_by_name(void **state) {
     stet_context *cx = *state;
     stet_tensor *x = stet_normal(cx, STET_SHAPE(4, 3), 1);
@@ -124,7 +139,7 @@ static void a_model_that_is_not_ready_is_refused_by_name(void **state) {
         calibrate_on(model, x);
         floats(stet_model_tensor(model, "fc.weight"))[0] = NAN;
         assert_null(stet_qat_convert(model));
-        assert_error(cx, "layer 'fc'");
+        assert_error(cx, "layer 'fc");
     }
     stet_model *model = linear_model(cx, 3, 2);
     stet_qat switched_off = {.layer = "fc", .skip = true};
@@ -389,6 +404,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         SCRATCH_TEST(ranges_fit_after_one_batch),
         cmocka_unit_test(the_shortest_qat_is_no_worse_than_calibration),
+        CONTEXT_TEST(the_input_and_the_output_keep_their_rare_peaks),
         CONTEXT_TEST(a_model_that_is_not_ready_is_refused_by_name),
         SCRATCH_TEST(evaluation_changes_no_state),
         SCRATCH_TEST(a_layer_called_twice_has_two_ranges_and_one_weight),

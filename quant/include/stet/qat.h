@@ -19,6 +19,7 @@ typedef enum {
     STET_ACTIVATIONS_SYMMETRIC, // from a moving average of max|x|
     STET_ACTIVATIONS_WINDOW,    // symmetric, from the largest max|x| of recent steps
     STET_ACTIVATIONS_DYNAMIC,   // symmetric, from each batch's own max|x|; it has no integer form
+    STET_ACTIVATIONS_PEAKS,     // shifted; the range widens at once to hold a batch, and narrows slowly
 } stet_activation_kind;
 
 typedef enum {

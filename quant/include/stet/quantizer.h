@@ -19,8 +19,9 @@ typedef enum {
     // state = rate * state + 1; accum = rate * accum + cur; s = accum / state. Both start at 0, so the first
     // batch sets s, and batches with cur 2, 4 and 1 give 2, 3.0526 and 2.2952. Frozen in evaluation.
     STET_MOVING_AVERAGE_ABS_MAX,
-    STET_RANGE_ABS_MAX,   // the largest cur of the last `window` steps; frozen in evaluation
-    STET_ABS_MAX,         // cur
+    STET_RANGE_ABS_MAX, // the largest cur of the last `window` steps; frozen in evaluation
+    STET_PEAK_ABS_MAX, // max(cur, rate * s + (1 - rate) * cur): up at once, down slowly; frozen in evaluation
+    STET_ABS_MAX,      // cur
     STET_CHANNEL_ABS_MAX, // cur, for each index of `axis`
 } stet_threshold_kind;
 
@@ -38,7 +39,7 @@ typedef struct {
     bool shifted, power_of_two; // see stet/grid.h
     stet_rounding rounding;
     stet_ste gradient;
-    float rate; // default 0.9
+    float rate; // default 0.9, and 0.999 for STET_PEAK_ABS_MAX
     int window; // default 10,000
     int axis;
     stet_calibration calibration;
