@@ -9,13 +9,6 @@ static const char *name_in(const stet_graph *graph, const stet_tensor *tensor) {
     return "input";
 }
 
-// The array with one more element, or NULL if anything is missing.
-static json_t *appended(json_t *array, json_t *element) {
-    if (json_array_append_new(array, element) == 0) return array;
-    json_decref(array);
-    return NULL;
-}
-
 static stet_shape sample_shape(const stet_tensor *tensor) {
     return tensor->batched ? stet_shape_sample(tensor->shape) : tensor->shape;
 }
@@ -34,40 +27,28 @@ void stet_describe_graph(stet_entries *entries, const stet_graph *graph) {
     for (const stet_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
         json_t *inputs = json_array();
         for (int i = 0; i < node->input_count; i++)
-            inputs = appended(inputs,
-                              node->inputs[i] ? json_string(name_in(graph, node->inputs[i])) : json_null());
-        layers = appended(layers, json_pack("{s:s, s:s, s:o, s:o}", "name", node->name, "op", node->op->name,
-                                            "inputs", inputs, "shape",
-                                            stet_shape_to_json(sample_shape(node->output))));
+            inputs = stet_json_appended(inputs, node->inputs[i] ? json_string(name_in(graph, node->inputs[i]))
+                                                                : json_null());
+        layers = stet_json_appended(layers, json_pack("{s:s, s:s, s:o, s:o}", "name", node->name, "op",
+                                                      node->op->name, "inputs", inputs, "shape",
+                                                      stet_shape_to_json(sample_shape(node->output))));
     }
     add_json(
         entries, "graph",
         json_pack("{s:o, s:o}", "input", stet_shape_to_json(sample_shape(graph->input)), "layers", layers));
 }
 
-static json_t *names_json(const char *const *names, int64_t count) {
-    json_t *array = json_array();
-    for (int64_t i = 0; i < count; i++) array = appended(array, json_string(names[i]));
-    return array;
-}
-
-static json_t *numbers_json(const float *numbers, int64_t count) {
-    json_t *array = json_array();
-    for (int64_t i = 0; i < count; i++) array = appended(array, json_real(numbers[i]));
-    return array;
-}
-
 void stet_describe_meaning(stet_entries *entries, stet_data data) {
     stet_description about = data.description ? *data.description : (stet_description){0};
     stet_entries_add_text(entries, "preprocessing", stet_data_preprocessing(data));
-    if (about.class_count) add_json(entries, "class_names", names_json(about.class_names, about.class_count));
+    if (about.class_count)
+        add_json(entries, "class_names", stet_names_to_json(about.class_names, about.class_count));
     if (about.column_names)
         add_json(entries, "columns",
-                 json_pack("{s:o, s:o, s:o}", "means", numbers_json(about.column_means, about.column_count),
-                           "deviations", numbers_json(about.column_deviations, about.column_count), "names",
-                           names_json(about.column_names, about.column_count)));
+                 stet_json_with_member(
+                     stet_scaling_to_json(about.column_means, about.column_deviations, about.column_count),
+                     "names", stet_names_to_json(about.column_names, about.column_count)));
     if (about.target_means)
         add_json(entries, "targets",
-                 json_pack("{s:o, s:o}", "means", numbers_json(about.target_means, about.target_count),
-                           "deviations", numbers_json(about.target_deviations, about.target_count)));
+                 stet_scaling_to_json(about.target_means, about.target_deviations, about.target_count));
 }

@@ -14,30 +14,17 @@ typedef struct {
     json_t *names; // of the tensors so far, as a set
 } writer;
 
-// `array` with `element` added. If either is NULL, both end.
-static json_t *appended(json_t *array, json_t *element) {
-    if (json_array_append_new(array, element) == 0) return array;
-    json_decref(array);
-    return NULL;
-}
-
-static json_t *with_member(json_t *object, const char *key, json_t *value) {
-    if (json_object_set_new(object, key, value) == 0) return object;
-    json_decref(object);
-    return NULL;
-}
-
 static json_t *port_json(const stet_port *port) {
     const stet_affine affine = port->affine;
     json_t *object =
         json_pack("{s:o, s:f, s:i, s:i, s:i}", "shape", stet_shape_to_json(port->shape), "scale",
                   (double)affine.scale, "shift", affine.shift, "low", affine.low, "high", affine.high);
-    return port->constant ? with_member(object, "constant", json_true()) : object;
+    return port->constant ? stet_json_with_member(object, "constant", json_true()) : object;
 }
 
 static json_t *ints_json(const int32_t *values, int count) {
     json_t *array = json_array();
-    for (int i = 0; i < count; i++) array = appended(array, json_integer(values[i]));
+    for (int i = 0; i < count; i++) array = stet_json_appended(array, json_integer(values[i]));
     return array;
 }
 
@@ -73,47 +60,32 @@ static json_t *layer_json(writer *file, const stet_int_step *step) {
     STET_FOR_EACH_FIELD(layer->op) {
         const void *member = stet_field_in(layer, field);
         if (field->ints == 1)
-            settings = with_member(settings, field->name, json_integer(*(const int32_t *)member));
+            settings = stet_json_with_member(settings, field->name, json_integer(*(const int32_t *)member));
         else if (field->ints)
-            settings = with_member(settings, field->name, ints_json(member, field->ints));
+            settings = stet_json_with_member(settings, field->name, ints_json(member, field->ints));
         else if (((const stet_array *)member)->data)
-            settings = with_member(settings, field->name, array_json(file, layer, field));
+            settings = stet_json_with_member(settings, field->name, array_json(file, layer, field));
     }
     json_t *object = json_pack("{s:s, s:s}", "name", layer->name, "op", layer->op->name);
-    object = with_member(object, "reads", ints_json(step->reads, layer->input_count));
-    object = with_member(object, "output", port_json(&layer->output));
-    return with_member(object, "settings", settings);
+    object = stet_json_with_member(object, "reads", ints_json(step->reads, layer->input_count));
+    object = stet_json_with_member(object, "output", port_json(&layer->output));
+    return stet_json_with_member(object, "settings", settings);
 }
 
 static json_t *graph_json(writer *file, const stet_int_model *model) {
     json_t *layers = json_array();
-    for (int i = 0; i < model->step_count; i++) layers = appended(layers, layer_json(file, &model->steps[i]));
-    return with_member(with_member(json_object(), "input", port_json(&model->input)), "layers", layers);
+    for (int i = 0; i < model->step_count; i++)
+        layers = stet_json_appended(layers, layer_json(file, &model->steps[i]));
+    return stet_json_with_member(stet_json_with_member(json_object(), "input", port_json(&model->input)),
+                                 "layers", layers);
 }
 
 static json_t *thresholds_json(const stet_int_model *model) {
     json_t *pairs = json_array();
     for (int i = 0; i < model->threshold_count; i++)
-        pairs = appended(pairs,
-                         json_pack("[s, f]", model->thresholds[i].name, (double)model->thresholds[i].value));
+        pairs = stet_json_appended(
+            pairs, json_pack("[s, f]", model->thresholds[i].name, (double)model->thresholds[i].value));
     return pairs;
-}
-
-static json_t *names_json(const char *const *names, int64_t count) {
-    json_t *array = json_array();
-    for (int64_t i = 0; i < count; i++) array = appended(array, json_string(names[i]));
-    return array;
-}
-
-static json_t *floats_json(const float *values, int64_t count) {
-    json_t *array = json_array();
-    for (int64_t i = 0; i < count; i++) array = appended(array, json_real(values[i]));
-    return array;
-}
-
-static json_t *scaling_json(const float *means, const float *deviations, int64_t count) {
-    return with_member(with_member(json_object(), "means", floats_json(means, count)), "deviations",
-                       floats_json(deviations, count));
 }
 
 static void add_text(writer *file, const char *key, const char *text) {
@@ -130,13 +102,15 @@ static void add_description(writer *file, const stet_int_model *model) {
     int64_t inputs = stet_shape_count(model->input.shape), outputs = stet_shape_count(model->output.shape);
     add_text(file, "preprocessing", model->preprocessing);
     add_text(file, "label_name", model->label_name);
-    add_json(file, "class_names", names_json(model->class_names, model->class_count));
+    add_json(file, "class_names", stet_names_to_json(model->class_names, model->class_count));
     if (model->column_names)
-        add_json(file, "columns",
-                 with_member(scaling_json(model->column_means, model->column_deviations, inputs), "names",
-                             names_json(model->column_names, inputs)));
+        add_json(
+            file, "columns",
+            stet_json_with_member(stet_scaling_to_json(model->column_means, model->column_deviations, inputs),
+                                  "names", stet_names_to_json(model->column_names, inputs)));
     if (model->target_means)
-        add_json(file, "targets", scaling_json(model->target_means, model->target_deviations, outputs));
+        add_json(file, "targets",
+                 stet_scaling_to_json(model->target_means, model->target_deviations, outputs));
 }
 
 bool stet_int_save(const stet_int_model *model, const char *path) {

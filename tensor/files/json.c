@@ -3,13 +3,39 @@
 #include <errno.h>
 #include <stdio.h>
 
+json_t *stet_json_appended(json_t *array, json_t *element) {
+    if (json_array_append_new(array, element) == 0) return array;
+    json_decref(array);
+    return NULL;
+}
+
+json_t *stet_json_with_member(json_t *object, const char *key, json_t *value) {
+    if (json_object_set_new(object, key, value) == 0) return object;
+    json_decref(object);
+    return NULL;
+}
+
+json_t *stet_names_to_json(const char *const *names, int64_t count) {
+    json_t *array = json_array();
+    for (int64_t i = 0; i < count; i++) array = stet_json_appended(array, json_string(names[i]));
+    return array;
+}
+
+static json_t *floats_json(const float *values, int64_t count) {
+    json_t *array = json_array();
+    for (int64_t i = 0; i < count; i++) array = stet_json_appended(array, json_real(values[i]));
+    return array;
+}
+
+json_t *stet_scaling_to_json(const float *means, const float *deviations, int64_t count) {
+    return stet_json_with_member(stet_json_with_member(json_object(), "means", floats_json(means, count)),
+                                 "deviations", floats_json(deviations, count));
+}
+
 json_t *stet_shape_to_json(stet_shape shape) {
     json_t *array = json_array();
-    for (int axis = 0; axis < shape.rank; axis++) {
-        if (json_array_append_new(array, json_integer(shape.dims[axis])) == 0) continue;
-        json_decref(array);
-        return NULL;
-    }
+    for (int axis = 0; axis < shape.rank; axis++)
+        array = stet_json_appended(array, json_integer(shape.dims[axis]));
     return array;
 }
 

@@ -7,6 +7,13 @@
 #include <stet/context.h>
 #include <stet/shape.h>
 
+// The array or object with one more value. If either is NULL, both end.
+json_t *stet_json_appended(json_t *array, json_t *element);
+json_t *stet_json_with_member(json_t *object, const char *key, json_t *value);
+// An array of texts, and {"means": [...], "deviations": [...]}. NULL if memory is short or a text is not
+// UTF-8.
+json_t *stet_names_to_json(const char *const *names, int64_t count);
+json_t *stet_scaling_to_json(const float *means, const float *deviations, int64_t count);
 // An array of sizes; NULL if memory is short.
 json_t *stet_shape_to_json(stet_shape shape);
 // False unless it is an array of sizes that makes a valid shape.
