@@ -139,6 +139,16 @@ static void what_is_not_understood_is_refused_by_name(void **state) {
     }
 }
 
+static void constants_cannot_claim_endless_memory(void **state) {
+    static const stet_int_op any = {.name = "any"};
+    const stet_port port = {STET_SHAPE(1, STET_MAX_INT_CODES), {1, 0, 0, 255}};
+    stet_int_model *model = stet_int_start(*state, port, 5, 0);
+    for (int i = 0; i < 5; i++)
+        model->steps[i].layer = (stet_int_layer){&any, "large", .output = {port.shape, port.affine, true}};
+    assert_null(stet_int_finish(model));
+    assert_error(*state, "constants pass the limit");
+}
+
 static void a_setting_that_the_file_lacks_is_zero(void **state) {
     stet_arena arena = {.context = *state};
     stet_int_model *model = varied_model(*state, (stet_qat){0});
@@ -225,6 +235,7 @@ int main(void) {
         SCRATCH_TEST(fewer_bits_make_a_smaller_file),
         cmocka_unit_test(bits_are_packed_lowest_first),
         SCRATCH_TEST(what_is_not_understood_is_refused_by_name),
+        CONTEXT_TEST(constants_cannot_claim_endless_memory),
         SCRATCH_TEST(a_setting_that_the_file_lacks_is_zero),
         SCRATCH_TEST(no_mutated_file_crashes_the_runtime),
     };

@@ -2,6 +2,8 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include <zlib.h>
+
 #include "support/toy_data.h"
 
 static const stet_data_options defaults = {0};
@@ -73,6 +75,23 @@ static void broken_idx_files_are_refused(void **state) {
         cut_file(path, cut);
         assert_null(stet_data_load_test(*state, "broken", defaults).x);
         assert_error(*state, "truncated");
+    }
+}
+
+// Its header is small, and what follows is never unpacked; or its header is huge, and nothing is.
+static void a_gzip_bomb_is_refused_by_its_header(void **state) {
+    enum { BLOCK = 1 << 20 };
+    mkdir("bomb", 0777);
+    const uint8_t headers[2][12] = {{0, 0, 8, 2, 0, 0, 0, 1, 0, 0, 0, 1},
+                                    {0, 0, 8, 2, 0, 1, 0, 1, 0, 1, 0, 0}};
+    for (int i = 0; i < 2; i++) {
+        gzFile file = gzopen("bomb/images.idx.gz", "wb1");
+        assert_true(gzwrite(file, headers[i], sizeof *headers) &&
+                    gzwrite(file, stet_alloc(*state, BLOCK), BLOCK));
+        assert_int_equal(gzclose(file), Z_OK);
+        cut_file("bomb/images.idx.gz", i ? -5 * BLOCK : 100);
+        assert_null(stet_data_load_test(*state, "bomb", defaults).x);
+        assert_error(*state, i ? "limit of 4 GiB" : "more than its header says");
     }
 }
 
@@ -168,6 +187,7 @@ int main(void) {
         CONTEXT_TEST(idx_files_may_be_plain_or_gzipped_or_both),
         CONTEXT_TEST(wide_idx_elements_are_big_endian),
         CONTEXT_TEST(broken_idx_files_are_refused),
+        CONTEXT_TEST(a_gzip_bomb_is_refused_by_its_header),
         CONTEXT_TEST(the_hold_out_is_a_seeded_partition),
         CONTEXT_TEST(a_pass_visits_each_sample_once_and_leaves_none_alone),
         CONTEXT_TEST(each_pass_has_a_new_order),
