@@ -81,6 +81,11 @@ static void the_arena_is_as_small_as_the_tensors_allow(void **state) {
     x = stet_input(*state, STET_SHAPE(50)); // x has a later reader, and then the sum takes its place
     assert_int_equal(arena_of(x, stet_add(stet_tanh(x), x)), 2 * 50);
 
+    x = stet_input(*state,
+                   STET_SHAPE(7, 1, 2)); // pooled in place, the last maximum would split the free bytes
+    h = stet_global_max_pool(stet_transpose(stet_adaptive_max_pool(x, 4, 1), STET_AXES(0, 1, 3, 2)));
+    assert_int_equal(arena_of(x, stet_nn_linear(h, 12)), 8 + 8);
+
     x = stet_input(*state, STET_SHAPE(3, 4));
     assert_int_equal(arena_of(x, stet_flatten(x)), 3 * 4);
 }

@@ -14,6 +14,8 @@ typedef struct {
     bool extreme; // sizes from 1e-7 to 1e6, and weights or gammas of 0
     bool jumps; // it may have ops whose result leaps at a small change: comparisons, argmax, a divisor near 0
     bool streams; // only ops that treat each row alone, as the steps of a sequence
+    bool chaotic; // it has a GRU whose recurrent weights multiply each step's rounding many times over
+    bool folds;   // it has a batch norm
     int products; // so far: each can square the size of the numbers
     stet_tensor *results[MOST_OPS + 1];
     int count;
@@ -77,6 +79,7 @@ static stet_tensor *batch_norm(builder *b, stet_tensor *x) {
     if (!x) return NULL;
     stet_shape channels = STET_SHAPE(stet_shape_last(x->shape));
     stet_batch_norm_options norm = {parameter(b, channels, 1)};
+    b->folds = true;
     norm.beta = parameter(b, channels, 0.5F);
     norm.mean = stet_normal(b->cx, channels, 0.3F);
     norm.variance = b->extreme && one_in(b, 4) ? stet_zeros(b->cx, channels, STET_F32)
@@ -133,6 +136,8 @@ static stet_tensor *gru(builder *b, stet_tensor *x) {
     stet_tensor *sequence = stet_flatten_axes(x, 2, 3), *initial = NULL;
     stet_gru_weights w = {weight(b, STET_SHAPE(3 * hidden, sequence->shape.dims[2]))};
     w.state_weight = weight(b, STET_SHAPE(3 * hidden, hidden));
+    const stet_range recurrent = stet_tensor_range(w.state_weight);
+    b->chaotic |= recurrent.high > 10 || recurrent.low < -10;
     w.input_bias = bias(b, 3 * hidden);
     w.state_bias = bias(b, 3 * hidden);
     stet_gru_options o = {one_in(b, 2)};

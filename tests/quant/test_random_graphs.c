@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "integer/conv.h"
+#include "integer/gru.h"
 #include "quant/random_graph.h"
 #include "support/generated.h"
 #include "support/qat.h"
@@ -81,11 +82,13 @@ static double mean_distance(const stet_tensor *a, const stet_tensor *b) {
     return sum / (double)stet_count(a);
 }
 
-// A bias is a whole number of its sum's units. This is the largest such unit, in its layer's output steps,
-// or 1.
-static double coarsest_bias(const stet_int_model *model) {
+// A bias is a whole number of its sum's units, and a GRU's gates have 15 bits of fraction. This is the
+// largest such unit, in its layer's output steps, or 1.
+static double coarsest_unit(const stet_int_model *model) {
     double coarsest = 1;
     for (const stet_int_step *step = model->steps; step < model->steps + model->step_count; step++) {
+        if (step->layer.op == &stet_int_op_gru)
+            coarsest = fmax(coarsest, 0x1p-15 / step->layer.output.affine.scale);
         const stet_int_conv *conv = step->layer.op == &stet_int_op_conv ? step->layer.settings : NULL;
         for (int c = 0; conv && c < conv->geometry.out_channels; c++)
             coarsest = fmax(coarsest, ldexp(abs(((const int32_t *)conv->multipliers.data)[c]),
@@ -102,14 +105,17 @@ static void check_distance(uint64_t seed) {
     start(&t, seed);
     start(&textbook, seed);
     textbook.options.textbook = true;
-    if (!t.builder.jumps) {
+    // It rounds weights before folding, and a power of two after folding can cost a bit more.
+    if (t.options.power_of_two && t.builder.folds && t.options.weight_bits > 2)
+        textbook.options.weight_bits--;
+    if (!t.builder.jumps && !t.builder.chaotic) {
         const stet_tensor *real = stet_copy_as(stet_predict(t.model, t.x), STET_F32);
         const double error = mean_distance(calibrated_output(&t), real);
         const stet_int_model *model = stet_qat_convert(t.model);
         assert_ok(t.cx);
         const double step = model->output.affine.scale;
         assert_near(error, 0,
-                    3 * (mean_distance(calibrated_output(&textbook), real) + step * coarsest_bias(model)));
+                    3 * (mean_distance(calibrated_output(&textbook), real) + step * coarsest_unit(model)));
         if (!t.builder.extreme && t.options.weight_bits == 8 && t.options.activation_bits == 8 &&
             !t.options.layer_count)
             assert_near(error, 0, 0.2 * mean_distance(real, NULL) + step);

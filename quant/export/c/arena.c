@@ -144,10 +144,10 @@ static void promote_the_highest(layout *all, size_t bytes) {
 }
 
 static void keep_the_best_layout(stet_c_arena *plan, layout *all, int steps) {
+    all->order_count = 0;
     for (block *b = all->blocks; b < all->blocks + all->count; b++)
         if (b->bytes && !b->is_heir) all->order[all->order_count++] = b;
     const int rounds = all->order_count <= MOST_BLOCKS_TO_REORDER ? ROUNDS : 1;
-    plan->bytes = SIZE_MAX;
     for (int way = 0; way < 4; way++) {
         qsort(all->order, (size_t)all->order_count, sizeof(block *), way % 2 ? larger_first : earlier_first);
         for (int round = 0; round < rounds; round++) {
@@ -156,6 +156,17 @@ static void keep_the_best_layout(stet_c_arena *plan, layout *all, int steps) {
             if (bytes == plan->live_bytes) return;
             promote_the_highest(all, bytes);
         }
+    }
+}
+
+// A small heir can be stranded in the middle of the arena. This frees each whose step has room for it.
+static void disinherit(const stet_c_arena *plan, const layout *all) {
+    for (block *b = all->blocks; b < all->blocks + all->count; b++) {
+        block *heir = b->heir;
+        if (!heir || plan->step_bytes[b->last - 1] + (size_t)heir->bytes > plan->live_bytes) continue;
+        heir->is_heir = false;
+        heir->first--;
+        b->heir = NULL;
     }
 }
 
@@ -174,6 +185,10 @@ bool stet_c_arena_plan(stet_c_arena *plan, const stet_int_model *model, const st
     find_lifetimes(model, plan->owners, all.blocks);
     meet_needs(model, needs, plan->owners, all.blocks);
     count_live_bytes(plan, &all, model->step_count, changes);
+    plan->bytes = SIZE_MAX;
+    keep_the_best_layout(plan, &all, model->step_count);
+    if (plan->bytes == plan->live_bytes) return true;
+    disinherit(plan, &all);
     keep_the_best_layout(plan, &all, model->step_count);
     return true;
 }
