@@ -10,7 +10,6 @@
 #pragma pop_macro("__AVX512F__")
 
 #define SLEEF_BY_HALVES(function, x) BY_HALVES(__m512, __m256, __m256, x, function)
-#define Sleef_erff16_u10avx512f(x) SLEEF_BY_HALVES(Sleef_erff8_u10avx2, x)
 #define Sleef_expf16_u10avx512f(x) SLEEF_BY_HALVES(Sleef_expf8_u10avx2, x)
 #define Sleef_logf16_u35avx512f(x) SLEEF_BY_HALVES(Sleef_logf8_u35avx2, x)
 #define Sleef_tanhf16_u35avx512f(x) SLEEF_BY_HALVES(Sleef_tanhf8_u35avx2, x)
