@@ -170,6 +170,8 @@ static void check_agreement(uint64_t seed) {
     trial t;
     start(&t, seed);
     if (one_in(&t.builder, 2)) t.options.calibration = 0;
+    if (one_in(&t.builder, 4))
+        t.options.activations = one_in(&t.builder, 2) ? STET_ACTIVATIONS_PEAKS : STET_ACTIVATIONS_WINDOW;
     calibrated_output(&t);
     train(&t, seed);
     stet_tensor *x = stet_copy_as(t.x, STET_F32);
