@@ -51,13 +51,13 @@ static double largest_sum(const float *filter, int64_t length) {
 
 // The range of filter c before folding. It is NaN if a weight is not finite.
 static stet_range range_of_filter(const filter_job *job, int64_t c, stet_stream filter) {
-    if (job->learned && !isnan(job->whole.low)) {
+    if (job->learned) {
         stet_grid grid = stet_quantizer_grid(job->learned, job->format.per_tensor ? 0 : c);
         stet_affine codes = grid.affine;
         float step = grid.multiplier != 0 ? codes.scale : 0;
         return (stet_range){step * (float)-codes.shift, step * (float)(codes.high - codes.shift)};
     }
-    if (job->learned || job->format.per_tensor) return job->whole;
+    if (job->format.per_tensor) return job->whole;
     return stet_stream_range(job->node->context->isa, filter, job->length);
 }
 
@@ -104,13 +104,12 @@ static void quantize_some_filters(void *argument, int64_t task, void *scratch) {
 bool stet_quantize_filters(const stet_node *node, const stet_tensor *weight, stet_filter_format format,
                            const float *gains, const double *biases, const stet_quantized_filters *result) {
     int64_t filters = weight->shape.dims[0];
-    const stet_tensor *unrounded = format.learned ? stet_unrounded_weight(weight) : weight;
     filter_job job = {node,
                       stet_floats(weight),
                       stet_count(weight) / filters,
                       format,
                       format.learned ? stet_quantizer_of_weight(weight) : NULL,
-                      format.per_tensor || format.learned ? stet_tensor_range(unrounded) : (stet_range){0},
+                      format.per_tensor ? stet_tensor_range(weight) : (stet_range){0},
                       gains,
                       biases,
                       result};

@@ -13,6 +13,19 @@ typedef struct {
     bool computed;  // its step has work to do: it is no constant, and no other value under a new shape
 } stet_place;
 
+// How a value depends on the sequence that is streamed.
+typedef enum {
+    STET_FIXED,    // not at all
+    STET_LATEST,   // through a GRU's last step
+    STET_SEQUENCE, // its axis 1 is the sequence's
+} stet_timing;
+
+typedef struct {
+    stet_timing timing;
+    bool recurrent;      // a GRU makes it from a sequence...
+    size_t state_offset; // ...with this part of the caller's state
+} stet_streamed_value;
+
 typedef struct stet_int_plan {
     stet_place *places;   // of each value
     int64_t chunk;        // samples that go through the layers together
@@ -24,7 +37,7 @@ typedef struct stet_int_plan {
 
     // Made by the first streaming call; see stream.c.
     stet_int_model *stepper;
-    struct stet_streamed_value *streamed;
+    stet_streamed_value *streamed;
     size_t state_bytes;
 } stet_int_plan;
 

@@ -9,19 +9,6 @@
 #include "runtime/arrays.h"
 #include "runtime/plan.h"
 
-// How a value depends on the sequence.
-typedef enum {
-    FIXED,    // not at all
-    LATEST,   // through a GRU's last step
-    SEQUENCE, // its axis 1 is the sequence's
-} timing;
-
-typedef struct stet_streamed_value {
-    timing timing;
-    bool recurrent;      // a GRU makes it from a sequence...
-    size_t state_offset; // ...with this part of the caller's state
-} streamed_value;
-
 static bool is_one_of(const stet_int_op *op, const char *const *names) {
     while (*names && strcmp(*names, op->name) != 0) names++;
     return *names;
@@ -61,26 +48,26 @@ static bool shorten_layer(stet_int_layer *layer, int64_t steps) {
 }
 
 // Returns why the GRU cannot stream, or NULL.
-static const char *shorten_gru(stet_int_plan *plan, stet_int_step *step, streamed_value *made) {
+static const char *shorten_gru(stet_int_plan *plan, stet_int_step *step, stet_streamed_value *made) {
     stet_gru_geometry *g = &((stet_int_gru *)step->layer.settings)->geometry;
     if (g->reverse) return "it runs in reverse, so it needs the whole sequence";
-    if (step->layer.input_count == 2 && plan->streamed[step->reads[1]].timing != FIXED)
+    if (step->layer.input_count == 2 && plan->streamed[step->reads[1]].timing != STET_FIXED)
         return "its initial state depends on the input";
-    *made = (streamed_value){g->last_step ? LATEST : SEQUENCE, true, plan->state_bytes};
+    *made = (stet_streamed_value){g->last_step ? STET_LATEST : STET_SEQUENCE, true, plan->state_bytes};
     plan->state_bytes += (size_t)g->hidden;
     g->steps = 1;
     return NULL;
 }
 
-static const char *shorten_step(const stet_int_model *model, stet_int_step *step, streamed_value *made) {
-    const streamed_value *values = model->plan->streamed;
+static const char *shorten_step(const stet_int_model *model, stet_int_step *step, stet_streamed_value *made) {
+    const stet_streamed_value *values = model->plan->streamed;
     stet_int_layer *layer = &step->layer;
-    if (layer->op == &stet_int_op_gru && values[step->reads[0]].timing == SEQUENCE)
+    if (layer->op == &stet_int_op_gru && values[step->reads[0]].timing == STET_SEQUENCE)
         return shorten_gru(model->plan, step, made);
-    *made = (streamed_value){FIXED};
+    *made = (stet_streamed_value){STET_FIXED};
     for (int i = 0; i < layer->input_count && layer->op != &stet_int_op_fill; i++)
         if (values[step->reads[i]].timing > made->timing) made->timing = values[step->reads[i]].timing;
-    if (made->timing != SEQUENCE) return NULL;
+    if (made->timing != STET_SEQUENCE) return NULL;
 
     for (int i = 0; i < layer->input_count; i++) {
         const stet_port *port = &layer->inputs[i];
@@ -88,7 +75,7 @@ static const char *shorten_step(const stet_int_model *model, stet_int_step *step
         if (port->constant && time_axis >= 0 && time_axis < port->shape.rank &&
             port->shape.dims[time_axis] != 1)
             return "it has a constant for each step";
-        if (!port->constant && values[step->reads[i]].timing != SEQUENCE)
+        if (!port->constant && values[step->reads[i]].timing != STET_SEQUENCE)
             return "it mixes the sequence with a value that is not one";
     }
     return shorten_layer(layer, model->input.shape.dims[1])
@@ -105,7 +92,7 @@ static stet_int_model *make_stepper(const stet_int_model *model) {
     for (int i = 0; stepper && i < model->step_count; i++) {
         stet_int_step *step = &stepper->steps[i];
         stet_int_layer *layer = &step->layer;
-        streamed_value *made = &model->plan->streamed[i + 1];
+        stet_streamed_value *made = &model->plan->streamed[i + 1];
         *step = model->steps[i];
         layer->settings = stet_arena_copy(&stepper->arena, layer->settings, layer->op->settings_size);
         const char *fault = layer->settings ? shorten_step(model, step, made) : "memory is short";
@@ -113,12 +100,12 @@ static stet_int_model *make_stepper(const stet_int_model *model) {
             stet_fail(cx, "layer '%s' (integer %s) cannot stream: %s", layer->name, layer->op->name, fault);
             break;
         }
-        if (made->timing == SEQUENCE) layer->output.shape.dims[1] = 1;
+        if (made->timing == STET_SEQUENCE) layer->output.shape.dims[1] = 1;
         for (int k = 0; k < layer->input_count; k++)
             layer->inputs[k] = *stet_value_port(stepper, step->reads[k]);
     }
     const stet_int_plan *plan = model->plan;
-    if (!stet_failed(cx) && (!plan->state_bytes || plan->streamed[model->step_count].timing == FIXED ||
+    if (!stet_failed(cx) && (!plan->state_bytes || plan->streamed[model->step_count].timing == STET_FIXED ||
                              plan->places[model->step_count].region == STET_IN_INPUT))
         stet_fail(cx, "the model cannot stream: no GRU stands between its input and its output");
     return stet_int_finish(stepper);
@@ -132,9 +119,9 @@ static const stet_int_model *stepper_of(stet_int_model *model) {
         stet_fail(model->context, "the model cannot stream: its input is not a sequence");
     if (!plan->streamed)
         plan->streamed =
-            stet_arena_take(&model->arena, (size_t)(model->step_count + 1) * sizeof(streamed_value));
+            stet_arena_take(&model->arena, (size_t)(model->step_count + 1) * sizeof(stet_streamed_value));
     if (stet_failed(model->context)) return NULL;
-    plan->streamed[0] = (streamed_value){SEQUENCE};
+    plan->streamed[0] = (stet_streamed_value){STET_SEQUENCE};
     plan->state_bytes = 0;
     return plan->stepper = make_stepper(model);
 }
@@ -150,11 +137,11 @@ bool stet_int_state_reset(stet_int_model *model, uint8_t *state) {
     const stet_int_pass pass = {.workspace = stepper->plan->workspace, .samples = 1};
     for (int i = 0; i < stepper->step_count; i++) {
         const stet_int_layer *layer = &stepper->steps[i].layer;
-        const streamed_value *made = &model->plan->streamed[i + 1];
+        const stet_streamed_value *made = &model->plan->streamed[i + 1];
         stet_int_call call = stet_int_call_for(stepper, i, &pass);
         if (made->recurrent)
             stet_int_gru_start(layer, call.inputs[1], state + made->state_offset);
-        else if (made->timing == FIXED && stepper->plan->places[i + 1].computed)
+        else if (made->timing == STET_FIXED && stepper->plan->places[i + 1].computed)
             stet_int_layer_run(layer, call);
     }
     return true;
@@ -165,13 +152,13 @@ static void run_piece(const stet_int_plan *plan, uint8_t *state, const stet_int_
     const stet_int_model *stepper = plan->stepper;
     for (int i = 0; i < stepper->step_count; i++) {
         const stet_int_layer *layer = &stepper->steps[i].layer;
-        const streamed_value *made = &plan->streamed[i + 1];
+        const stet_streamed_value *made = &plan->streamed[i + 1];
         stet_int_call call = stet_int_call_for(stepper, i, pass);
-        if (made->recurrent || made->timing != SEQUENCE) call.samples = 1;
+        if (made->recurrent || made->timing != STET_SEQUENCE) call.samples = 1;
         if (made->recurrent)
             stet_int_gru_run(layer, &call,
                              &(stet_int_gru_extras){state + made->state_offset, (int32_t)pass->samples});
-        else if (stepper->plan->places[i + 1].computed && (made->timing == SEQUENCE || is_last))
+        else if (stepper->plan->places[i + 1].computed && (made->timing == STET_SEQUENCE || is_last))
             stet_int_layer_run(layer, call);
     }
 }
@@ -183,7 +170,7 @@ bool stet_int_stream(stet_int_model *model, uint8_t *state, const uint8_t *input
     if (!state || !input || !output)
         return stet_fail(model->context, "a stream's state, input or output is NULL");
     if (steps < 1) return stet_fail(model->context, "a stream takes 1 step or more, not %" PRId64, steps);
-    bool gives_sequence = model->plan->streamed[model->step_count].timing == SEQUENCE;
+    bool gives_sequence = model->plan->streamed[model->step_count].timing == STET_SEQUENCE;
     for (stet_int_pass pass = {input, output, stepper->plan->workspace}; steps > 0; steps -= pass.samples) {
         pass.samples = stet_min(steps, stepper->plan->chunk);
         run_piece(model->plan, state, &pass, pass.samples == steps);

@@ -65,7 +65,7 @@ static bool plan_step(stet_c_export *plan, stet_arena *memory) {
     }
     uint8_t *state = stet_arena_take(memory, plan->state_bytes);
     plan->first_state = state;
-    plan->step = (stet_c_program){model->plan->stepper, .is_stepper = true};
+    plan->step = (stet_c_program){model->plan->stepper, model->plan->streamed};
     return stet_int_state_reset(model, state) && stet_c_program_plan(&plan->step, plan->kernels, memory);
 }
 

@@ -1,9 +1,7 @@
 #include "export/c/program.h"
 
 #include "integer/basic.h"
-#include "integer/gru.h"
 #include "integer/movement.h"
-#include "runtime/plan.h"
 
 static bool runs(const stet_int_layer *layer) {
     return !layer->output.constant && layer->op != &stet_int_op_copy;
@@ -38,11 +36,12 @@ static size_t write_step(const stet_c_program *program, int index, stet_c_writer
         stet_c_array(&w, "codes",
                      &(stet_array){program->model->plan->places[value].codes, layer->output.shape, STET_U8});
     } else if (runs(layer)) {
-        w.name = program->is_stepper ? stet_c_format("stet_step_%d", value) : w.array_prefix;
+        w.name = program->streamed ? stet_c_format("stet_step_%d", value) : w.array_prefix;
         for (int i = 0; i < layer->input_count; i++) w.inputs[i] = expression_for(program, step->reads[i]);
         w.output = expression_for(program, value);
         w.scratch = stet_c_format("memory + %zu", program->arena.scratch[index]);
-        if (program->states[value] >= 0) w.state = stet_c_format("state + %d", program->states[value]);
+        if (program->streamed && program->streamed[value].recurrent)
+            w.state = stet_c_format("state + %d", (int)program->streamed[value].state_offset);
         write_comment(w.calls, "    ", layer);
         stet_c_op_for(layer->op)->write(&w);
     }
@@ -61,31 +60,13 @@ void stet_c_program_write(const stet_c_program *program, stet_c_writer w) {
     write_ending(program, w);
 }
 
-// The caller's state holds, in order, that of each GRU which reads the sequence.
-static void find_states(const stet_c_program *program, bool *is_sequence) {
-    is_sequence[0] = program->is_stepper;
-    for (int value = 1, offset = 0; value <= program->model->step_count; value++) {
-        const stet_int_step *step = &program->model->steps[value - 1];
-        const stet_int_gru *gru = step->layer.op == &stet_int_op_gru ? step->layer.settings : NULL;
-        for (int i = 0; i < step->layer.input_count && step->layer.op != &stet_int_op_fill; i++)
-            is_sequence[value] |= is_sequence[step->reads[i]];
-        program->states[value] = gru && is_sequence[value] ? offset : -1;
-        if (program->states[value] < 0) continue;
-        offset += gru->geometry.hidden;
-        is_sequence[value] = !gru->geometry.last_step;
-    }
-}
-
 bool stet_c_program_plan(stet_c_program *program, stet_c_kernels *kernels, stet_arena *memory) {
     const stet_int_model *model = program->model;
     const size_t steps = (size_t)model->step_count;
     stet_c_needs *needs = stet_arena_alloc(memory, steps * sizeof *needs);
     program->is_read = stet_arena_alloc(memory, (steps + 1) * sizeof(bool));
     program->step_flash = stet_arena_alloc(memory, steps * sizeof(size_t));
-    program->states = stet_arena_alloc(memory, (steps + 1) * sizeof(int));
-    bool *is_sequence = stet_arena_alloc(memory, (steps + 1) * sizeof(bool));
     if (stet_failed(memory->context)) return false;
-    find_states(program, is_sequence);
     for (int i = 0; i < model->step_count; i++) {
         const stet_int_layer *layer = &model->steps[i].layer;
         if (!runs(layer)) continue;
