@@ -50,6 +50,12 @@ static inline void *move_masked(void *to, const void *from, uint64_t mask, size_
 #define _mm512_cvtepi16_epi32(value) (__m512i) CONVERT(int16_t, int32_t, value)
 #define _mm512_cvtepi32_epi8(value) (__m128i) CONVERT(int32_t, int8_t, value)
 #define _mm512_cvtepi32_epi16(value) (__m256i) CONVERT(int32_t, int16_t, value)
+#define WIDEN_BYTES(from, value)                                            \
+    __builtin_convertvector((from __attribute__((vector_size(32))))(value), \
+                            int16_t __attribute__((vector_size(64))))
+#define _mm512_cvtepu8_epi16(value) (__m512i) WIDEN_BYTES(uint8_t, value)
+#undef _mm512_cvtepi8_epi16
+#define _mm512_cvtepi8_epi16(value) (__m512i) WIDEN_BYTES(int8_t, value)
 
 // An instruction or function of AVX2, applied to each half of a value.
 #define BY_HALVES(result, result_half, source_half, value, operation)                               \
