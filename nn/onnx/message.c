@@ -4,7 +4,7 @@
 
 #include "files/source.h"
 
-enum { MOST_DEPTH = 32, MOST_FIELDS = 1 << 22, NEWEST_IR_VERSION = 13 };
+enum { MOST_DEPTH = 32, MOST_FIELDS = 1 << 22, LONGEST_NAME = 1 << 16, NEWEST_IR_VERSION = 13 };
 
 typedef struct {
     const uint8_t *at, *end;
@@ -26,6 +26,11 @@ static bool is_harmless(const ProtobufCMessageDescriptor *message, uint64_t numb
         if (harmless_fields[i].message == message)
             return number >= harmless_fields[i].first && number <= harmless_fields[i].last;
     return false;
+}
+
+static bool is_name(const ProtobufCFieldDescriptor *field) {
+    return field->type == PROTOBUF_C_TYPE_STRING &&
+           (strcmp(field->name, "name") == 0 || strcmp(field->name, "output") == 0);
 }
 
 static _Noreturn void refuse_as_damaged(importer *im) {
@@ -80,6 +85,8 @@ static void scan(importer *im, wire bytes, const ProtobufCMessageDescriptor *mes
             protobuf_c_message_descriptor_get_field(message, (unsigned)number);
         if (!field && !found->stranger_in && !is_harmless(message, number))
             *found = (findings){found->fields, message, number};
+        if (field && contents.end - contents.at > LONGEST_NAME && is_name(field))
+            stet_onnx_refuse(im, "it has a name that is longer than the limit of 64 KiB");
         if (!field || field->type != PROTOBUF_C_TYPE_MESSAGE) continue;
         // protobuf-c would merge a second copy into the first, in quadratic time.
         uint64_t bit = UINT64_C(1) << (field - message->fields);

@@ -139,6 +139,11 @@ static void nesting_nodes_and_size_have_limits(void **state) {
     assert_error(*state, "deeper than the limit of 32");
     graph->output[0]->type = NULL;
 
+    graph->name = memset(stet_alloc(*state, 70001), 'n', 70000);
+    assert_null(import_written(&written, "model.onnx"));
+    assert_error(*state, "the limit of 64 KiB");
+    graph->name = NULL;
+
     Onnx__NodeProto *node = graph->node[0];
     graph->n_node = (1 << 16) + 1;
     graph->node = stet_alloc(*state, graph->n_node * sizeof(Onnx__NodeProto *));
