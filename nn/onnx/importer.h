@@ -48,7 +48,7 @@ typedef struct {
 struct importer {
     stet_context *context;
     const char *path;
-    stet_arena arena;
+    stet_arena arena, file; // the file's bytes last only until they are parsed
     jmp_buf escape;
     stet_onnx_budget budget;
     int64_t file_bytes, node_count, op_count, opset;

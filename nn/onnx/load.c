@@ -111,11 +111,13 @@ static stet_model *import_or_escape(importer *im) {
 
 stet_model *stet_onnx_load_within(stet_context *cx, const char *path, stet_onnx_budget budget) {
     if (stet_failed(cx)) return NULL;
-    importer im = {.context = cx, .path = path, .arena = {.context = cx}, .budget = budget};
+    importer im = {
+        .context = cx, .path = path, .arena = {.context = cx}, .file = {.context = cx}, .budget = budget};
     bool gradients = stet_set_gradients(cx, true); // they show which ops come after a weight
     stet_model *model = import_or_escape(&im);
     stet_set_gradients(cx, gradients);
     stet_arena_free(&im.arena);
+    stet_arena_free(&im.file);
     return model;
 }
 

@@ -105,7 +105,7 @@ static wire read_file(importer *im) {
     im->file_bytes = source.remaining;
     bool fits = im->file_bytes <= STET_ONNX_MOST_FILE_BYTES;
     const uint8_t *bytes =
-        fits ? (uint8_t *)stet_source_take(&source, &im->arena, im->file_bytes, "the model") : NULL;
+        fits ? (uint8_t *)stet_source_take(&source, &im->file, im->file_bytes, "the model") : NULL;
     stet_source_close(&source);
     if (!fits) stet_onnx_refuse(im, "it is larger than the limit of 2 GiB");
     if (!bytes) longjmp(im->escape, 1);
@@ -118,6 +118,7 @@ const Onnx__ModelProto *stet_onnx_parse(importer *im) {
     scan(im, bytes, &onnx__model_proto__descriptor, 1, &found);
     const Onnx__ModelProto *model = onnx__model_proto__unpack(
         &(ProtobufCAllocator){allocate, keep, &im->arena}, (size_t)im->file_bytes, bytes.at);
+    stet_arena_free(&im->file);
     stet_onnx_check(im);
     if (!model || !model->graph) refuse_as_damaged(im);
     if (found.stranger_in)

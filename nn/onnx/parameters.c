@@ -14,12 +14,14 @@ bool stet_onnx_is_uniform(importer *im, value *v) {
 
 stet_tensor *stet_onnx_leaf(importer *im, value *v, stet_shape shape) {
     if (v->follows_batch) stet_onnx_refuse(im, "its result would depend on the batch size");
+    stet_arena mark = im->arena; // a permuted copy ends here
     const double *numbers = stet_onnx_numbers(im, stet_onnx_reshaped(im, v, shape));
     int64_t count = count_of(v);
     stet_onnx_spend_bytes(im, count, sizeof(float));
     stet_tensor *leaf = stet_zeros(im->context, shape, STET_F32);
     stet_onnx_check(im);
     for (int64_t i = 0; i < count; i++) ((float *)leaf->data)[i] = (float)numbers[i];
+    stet_arena_rewind(&im->arena, mark);
     return leaf;
 }
 

@@ -30,7 +30,7 @@ def separable() -> nn.Module:
 
 
 def references() -> dict[str, tuple[tuple[int, ...], int, nn.Module]]:
-    """Each with a sample's shape, and a number of samples that takes about a second."""
+    """Each with a sample's shape, and a number of samples that outweighs the start of a run."""
     chain, linear, relu, pool = nn.Sequential, nn.Linear, nn.ReLU(), nn.MaxPool2d(2)
     head = chain(nn.AdaptiveAvgPool2d(1), nn.Flatten(), linear(64, 10))
     stem = chain(nn.Conv2d(1, 64, (10, 4), 2, (5, 1), bias=False), nn.BatchNorm2d(64), relu)
@@ -49,7 +49,7 @@ def references() -> dict[str, tuple[tuple[int, ...], int, nn.Module]]:
         "gru": ((28, 28), 1536, gru),
         "resnet8": (
             (3, 32, 32),
-            256,
+            2048,
             chain(block(3, 16), residual(16, 16, 1), residual(16, 32, 2), residual(32, 64, 2), head),
         ),
         "dscnn": ((1, 49, 10), 768, chain(stem, *(separable() for _ in range(4)), head)),
