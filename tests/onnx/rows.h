@@ -1,7 +1,7 @@
 // ROW(name, the model in notation.h's text, the ops that it must become, the same in C)
 //
 // In C, x is a batch in the file's layout, and w[i] is the text's i-th random weight. The fuzzer starts from
-// the same texts, so together they use every op.
+// the same texts, so together they use every op but If, which has a seed of its own.
 
 ROW(cnn_moves_no_activation_but_its_input,
     "17 [0,3,6,4]; c = Conv x <4,3,3,3> pads=[1,1,1,1]; n = BatchNormalization c <4> <4> <4> <+4> "
