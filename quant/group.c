@@ -16,15 +16,26 @@ static bool is_skipped(const stet_node *node, const stet_qat *model) {
     return options.skip || !listed;
 }
 
-// The model's input and output keep 8 bits when the model as a whole is given fewer: they cost no memory to
-// speak of, and coarse logits tie. They also hold their peaks: the average of small batches' extremes would
-// clip one sample in a hundred, and a prediction could never pass it.
-static stet_qat options_at_an_end(const stet_qat *model) {
-    stet_qat options = *model;
-    if (options.activation_bits < 8) options.activation_bits = 8;
+// The average of small batches' extremes clips one sample in a hundred, and a prediction can never pass it.
+static stet_qat holding_peaks(stet_qat options) {
     if (options.activations == STET_ACTIVATIONS_SHIFTED && options.moving_rate == 0)
         options.activations = STET_ACTIVATIONS_PEAKS;
     return options;
+}
+
+// The model's input and output hold their peaks. They keep 8 bits when the model as a whole is given fewer:
+// they cost no memory to speak of, and coarse logits tie.
+static stet_qat options_at_an_end(const stet_qat *model) {
+    stet_qat options = holding_peaks(*model);
+    if (options.activation_bits < 8) options.activation_bits = 8;
+    return options;
+}
+
+// A classifier survives a clipped sample, but a model that gives one quantity gets it wrong.
+static stet_qat options_within(const stet_graph *graph, const stet_qat *model) {
+    bool gives_a_quantity = stet_shape_count(stet_shape_sample(graph->output->shape)) == 1;
+    bool has_codes_to_spare = model->activation_bits == 0 || model->activation_bits >= 8;
+    return gives_a_quantity && has_codes_to_spare ? holding_peaks(*model) : *model;
 }
 
 // The node that chooses the range of this one's result; NULL for the model's input.
@@ -77,7 +88,8 @@ stet_group stet_group_at(const stet_graph *graph, const stet_node *node, const s
         }
         if (next && next->op->clamps_to) group.last = group.parts[STET_PART_CLAMP] = next;
     }
-    group.options = range_source(graph->output->producer) == group.last ? options_at_an_end(model) : *model;
+    group.options = range_source(graph->output->producer) == group.last ? options_at_an_end(model)
+                                                                        : options_within(graph, model);
     for (int part = 0; part < STET_PARTS; part++)
         if (group.parts[part]) stet_overlay(&group.options, model, group.parts[part]->name);
     overlay_readers(&group.options, graph, model, group.last);

@@ -112,11 +112,11 @@ static void the_shortest_qat_is_no_worse_than_calibration(void **state) {
 }
 
 // One sample in 640 is ten times the rest, and a regression must still be able to give it.
-static void the_input_and_the_output_keep_their_rare_peaks(void **state) {
+static void a_regression_keeps_its_rare_peaks(void **state) {
     stet_context *cx = *state;
-    stet_model *model = linear_model(cx, 1, 1);
-    fill(stet_model_tensor(model, "fc.weight"), (float[]){3});
-    fill(stet_model_tensor(model, "fc.bias"), (float[]){0});
+    stet_tensor *input = stet_input(cx, STET_SHAPE(1));
+    stet_tensor *hidden = stet_relu(stet_linear(input, stet_full(cx, STET_SHAPE(2, 1), 0.5F), NULL));
+    stet_model *model = stet_model_from(input, stet_linear(hidden, stet_full(cx, STET_SHAPE(1, 2), 3), NULL));
     stet_qat_prepare(model, (stet_qat){0});
     for (int batch = 0; batch < 30; batch++) {
         stet_tensor *x = stet_uniform(cx, STET_SHAPE(64, 1), 0, 1);
@@ -404,7 +404,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         SCRATCH_TEST(ranges_fit_after_one_batch),
         cmocka_unit_test(the_shortest_qat_is_no_worse_than_calibration),
-        CONTEXT_TEST(the_input_and_the_output_keep_their_rare_peaks),
+        CONTEXT_TEST(a_regression_keeps_its_rare_peaks),
         CONTEXT_TEST(a_model_that_is_not_ready_is_refused_by_name),
         SCRATCH_TEST(evaluation_changes_no_state),
         SCRATCH_TEST(a_layer_called_twice_has_two_ranges_and_one_weight),
