@@ -4,6 +4,3 @@ foreach(program copy_file dump_int_models)
     target_link_libraries(${program} PRIVATE stet_test_support)
 endforeach()
 
-# For bench/ops.
-add_executable(time_ops bench/time_ops.c)
-target_link_libraries(time_ops PRIVATE stet_autograd)
