@@ -53,6 +53,7 @@ static void check_agreement(size_t index, stet_qat options) {
         stet_model_freeze(model, STET_TRAIN);
         stet_tensor *differentiated =
             stet_model_run(model, stet_tensor_from(cx, x->shape, STET_F32, x->data));
+        assert_ok(cx);
         assert_tensors_near(differentiated, expected, 0);
         assert_true(differentiated->requires_gradient);
 
