@@ -7,6 +7,7 @@
 
 STET_BEGIN_DECLARATIONS
 
+// The most ops in a graph.
 #define STET_MAX_NODES 4096
 
 // A parameter, a running statistic, a range or a constant.
@@ -15,6 +16,7 @@ typedef struct {
     stet_tensor *tensor;
 } stet_leaf;
 
+// The nodes between an input and an output, and the leaves that they read.
 typedef struct {
     stet_arena arena;
     stet_tensor *input, *output; // these and the nodes' results have shapes, but no data

@@ -11,6 +11,7 @@
 
 STET_BEGIN_DECLARATIONS
 
+// The most inputs of an op.
 #define STET_MAX_INPUTS 12
 
 // One use of an op.
@@ -50,6 +51,7 @@ typedef struct {
                      // one.
 } stet_operand;
 
+// What an op's forward or backward function is given.
 typedef struct {
     const stet_node *node;
     const void *options;
@@ -69,6 +71,7 @@ typedef enum {
     STET_ROLE_WHOLE_NUMBERS, // its results are 0 to 255, and are their own codes
 } stet_role;
 
+// An op's descriptor.
 typedef struct stet_op {
     const char *name;
     size_t options_size; // stet copies the options; what they point to must outlive the model

@@ -8,6 +8,7 @@
 
 STET_BEGIN_DECLARATIONS
 
+// How a weight's first values are drawn.
 typedef enum {
     STET_INIT_DEFAULT,         // uniform within 1 / sqrt(fan_in), as PyTorch's layers start
     STET_INIT_KAIMING_UNIFORM, // variance 2 / fan_in, for a ReLU network

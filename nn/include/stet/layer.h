@@ -14,6 +14,7 @@
 
 STET_BEGIN_DECLARATIONS
 
+// The options of a linear layer with `out` outputs.
 typedef struct {
     int out;
     bool no_bias;
@@ -34,6 +35,7 @@ typedef struct {
     stet_init init;
 } stet_conv;
 
+// An op with its options and its parameters.
 typedef struct stet_layer stet_layer;
 struct stet_layer {
     // Set this to make a layer of your own. The inputs are not NULL.
@@ -75,6 +77,7 @@ stet_layer stet_layer_sequence(stet_layer *layers, int count);
 // A layer of one input: every branch reads it, and `join` reads their results. The array is not copied.
 stet_layer stet_layer_joining(stet_layer join, stet_layer *branches, int count);
 
+// The layers of stet/nn.h.
 stet_layer stet_layer_linear(stet_dense options);
 stet_layer stet_layer_conv2d(stet_conv options);
 stet_layer stet_layer_conv2d_transpose(stet_conv options);
@@ -88,6 +91,7 @@ stet_layer stet_layer_of(stet_tensor *(*op)(stet_tensor *x));
 // Any op of two tensors.
 stet_layer stet_layer_of_pair(stet_tensor *(*op)(stet_tensor *a, stet_tensor *b));
 
+// The ops of the same names, in stet/ops.h.
 stet_layer stet_layer_add(void);
 stet_layer stet_layer_subtract(void);
 stet_layer stet_layer_multiply(void);

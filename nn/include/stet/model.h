@@ -6,6 +6,7 @@
 
 STET_BEGIN_DECLARATIONS
 
+// It lasts as long as its context.
 typedef struct {
     stet_context *context;
     stet_graph *graph;

@@ -6,6 +6,7 @@
 
 STET_BEGIN_DECLARATIONS
 
+// The options of a GRU with a state of `hidden` numbers.
 typedef struct {
     int hidden;
     bool reset_before, reverse, last_step; // see stet_gru_options

@@ -16,6 +16,7 @@
 
 STET_BEGIN_DECLARATIONS
 
+// The kind of a grid, whatever its range.
 typedef struct {
     int bits;
     bool shifted;
@@ -23,6 +24,7 @@ typedef struct {
     stet_rounding rounding; // half to even also gives a symmetric grid the code -B-1
 } stet_grid_format;
 
+// A grid, with what rounding to it and its gradient need.
 typedef struct {
     stet_affine affine;
     float multiplier; // codes per unit; 0 for an empty range, which makes every code a zero

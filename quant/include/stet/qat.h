@@ -8,12 +8,14 @@
 
 STET_BEGIN_DECLARATIONS
 
+// The grids of a layer's weights.
 typedef enum {
     STET_WEIGHTS_PER_CHANNEL, // int8, with a scale for each output channel
     STET_WEIGHTS_PER_TENSOR,  // int8, with one scale
     STET_WEIGHTS_SHIFTED,     // uint8, with a scale and a shift for each output channel
 } stet_weight_kind;
 
+// The grid of an activation, and how its range is found.
 typedef enum {
     STET_ACTIVATIONS_SHIFTED,   // from moving averages of the minimum and the maximum
     STET_ACTIVATIONS_SYMMETRIC, // from a moving average of max|x|
@@ -22,6 +24,7 @@ typedef enum {
     STET_ACTIVATIONS_PEAKS,     // shifted; the range widens at once to hold a batch, and narrows slowly
 } stet_activation_kind;
 
+// Where step sizes come from.
 typedef enum {
     STET_STEPS_DEFAULT,  // learned below 8 bits, unless the scales are powers of two
     STET_STEPS_OBSERVED, // ranges follow the activations, and hold every weight

@@ -33,6 +33,7 @@ typedef enum {
     STET_CALIBRATION_LEAST_ERROR, // the range in which rounding and clipping give the least squared error
 } stet_calibration;
 
+// A quantizer's settings.
 typedef struct {
     stet_threshold_kind kind;
     int bits;                   // 2 to 16; default 8
@@ -50,6 +51,7 @@ typedef struct {
     int64_t channels; // the size of `axis`, which a learned STET_CHANNEL_ABS_MAX must know from the start
 } stet_quantizer_options;
 
+// A fake quantizer and the range that it has observed.
 typedef struct {
     stet_quantizer_options options; // with the defaults filled in
     stet_tensor *state;             // float32 whatever the data's dtype; a model saves it

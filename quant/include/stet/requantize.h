@@ -10,6 +10,7 @@
 
 STET_BEGIN_DECLARATIONS
 
+// The scale S and the shift Z.
 typedef struct {
     float scale;
     int shift;

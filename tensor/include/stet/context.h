@@ -11,6 +11,7 @@
 
 STET_BEGIN_DECLARATIONS
 
+// The most threads of a context.
 #define STET_MAX_THREADS 1024
 
 // A set of kernels. STET_ISA_BEST means the environment's STET_ISA, or else the best that the CPU has.
@@ -24,6 +25,7 @@ typedef enum {
     STET_ISA_COUNT
 } stet_isa;
 
+// What a context opens with.
 typedef struct {
     uint64_t seed;
     int threads; // 0: OpenMP's default. The count never changes a result.

@@ -8,6 +8,7 @@
 
 STET_BEGIN_DECLARATIONS
 
+// The most inputs of an integer layer.
 #define STET_MAX_OPERANDS 8
 
 // An input or the output of a layer.
@@ -25,6 +26,7 @@ typedef struct {
     int bits; // of a uint8 or int8 array whose values fit in fewer than 8; else 0
 } stet_array;
 
+// An integer op with its ports and settings.
 typedef struct {
     const struct stet_int_op *op;
     const char *name;
@@ -37,6 +39,7 @@ typedef struct {
     size_t scratch_bytes;
 } stet_int_layer;
 
+// The codes that a layer reads and writes in one call.
 typedef struct {
     stet_isa isa;
     const uint8_t *inputs[STET_MAX_OPERANDS];
@@ -52,11 +55,13 @@ typedef struct {
     int ints; // how many int32 values; 0 for a stet_array
 } stet_field;
 
+// A stet_field for a member of int32 values, and for one that is a stet_array.
 #define STET_INTS(type, member) \
     { #member, offsetof(type, member), (int)(sizeof(((type *)0)->member) / 4) }
 #define STET_ARRAY(type, member) \
     { #member, offsetof(type, member), 0 }
 
+// An integer op's descriptor.
 typedef struct stet_int_op {
     const char *name;
     size_t settings_size;

@@ -9,8 +9,10 @@
 
 STET_BEGIN_DECLARATIONS
 
+// In bytes.
 #define STET_ALIGNMENT 64
 
+// See stet/context.h.
 typedef struct stet_context stet_context;
 
 // Zeroed bytes that last until stet_free or stet_close.
@@ -54,6 +56,7 @@ typedef struct {
 // Lays buffers out in one workspace so that those in use together do not overlap. Returns its size.
 size_t stet_place_buffers(stet_context *cx, stet_lifetime *buffers, int count, size_t alignment);
 
+// The lesser and the greater.
 static inline int64_t stet_min(int64_t a, int64_t b) { return a < b ? a : b; }
 static inline int64_t stet_max(int64_t a, int64_t b) { return a > b ? a : b; }
 // How many groups of `size` hold `count` things.

@@ -7,6 +7,7 @@
 
 STET_BEGIN_DECLARATIONS
 
+// Tasks that can run at the same time, numbered from 0.
 typedef struct {
     int64_t tasks;
     int64_t work;         // roughly, elements touched by all tasks; a small job stays on one thread

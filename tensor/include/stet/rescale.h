@@ -7,9 +7,11 @@
 
 #include <stdint.h>
 
+// The limits of |M| and n.
 #define STET_MAX_MULTIPLIER ((1L << 24) - 1)
 #define STET_MAX_RIGHT_SHIFT 62
 
+// M and n.
 typedef struct {
     int32_t multiplier, right_shift;
 } stet_rescale;

@@ -9,6 +9,7 @@
 
 STET_BEGIN_DECLARATIONS
 
+// Limits of a shape.
 #define STET_MAX_RANK 6
 #define STET_MAX_ELEMENTS ((int64_t)1 << 36)
 

@@ -10,6 +10,7 @@
 
 STET_BEGIN_DECLARATIONS
 
+// The type of an element.
 typedef enum {
     STET_F32,
     STET_F16,
@@ -41,8 +42,10 @@ typedef struct {
     int32_t shift, low, high;
 } stet_affine;
 
+// Where a number half-way between two codes goes: away from zero, or to the even one.
 typedef enum { STET_ROUND_HALF_AWAY, STET_ROUND_HALF_EVEN } stet_rounding;
 
+// An array, and how to read and write it as real numbers.
 typedef struct {
     void *data;
     stet_dtype dtype;

@@ -7,6 +7,7 @@
 
 STET_BEGIN_DECLARATIONS
 
+// A shape, its elements and, for autograd, where it came from.
 typedef struct stet_tensor stet_tensor;
 struct stet_tensor {
     stet_context *context;

@@ -6,6 +6,7 @@
 
 STET_BEGIN_DECLARATIONS
 
+// a + b, a - b, a * b and a / b.
 stet_tensor *stet_add(stet_tensor *a, stet_tensor *b);
 stet_tensor *stet_subtract(stet_tensor *a, stet_tensor *b);
 stet_tensor *stet_multiply(stet_tensor *a, stet_tensor *b);

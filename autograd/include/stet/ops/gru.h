@@ -17,6 +17,7 @@ typedef struct {
     stet_tensor *input_bias, *state_bias;     // b and c, [3 * hidden]
 } stet_gru_weights;
 
+// Which variant of the GRU runs.
 typedef struct {
     bool reset_before; // as in Paddle and by default in ONNX; otherwise as in PyTorch and Keras
     bool reverse;      // read the steps from last to first; each state stays at its step's index
@@ -38,6 +39,7 @@ enum {
     STET_GRU_STATE_BIAS,
 };
 
+// The descriptor of stet_gru.
 extern const stet_op stet_op_gru;
 
 STET_END_DECLARATIONS

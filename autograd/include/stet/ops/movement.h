@@ -18,6 +18,7 @@ stet_tensor *stet_squeeze(stet_tensor *x, int axis);
 // Inserts an axis of size 1.
 stet_tensor *stet_unsqueeze(stet_tensor *x, int axis);
 
+// A list of axes, as in STET_AXES(0, 2, 1).
 typedef stet_shape stet_axes;
 #define STET_AXES(...) STET_SHAPE(__VA_ARGS__)
 // Axis i of the result is axis order[i] of x.
@@ -40,8 +41,10 @@ stet_tensor *stet_slice(stet_tensor *x, stet_slicing options);
 // end.
 stet_tensor *stet_gather(stet_tensor *x, stet_tensor *indices, int axis);
 
+// What fills the border: a constant, the mirror image, or the edge's own values.
 typedef enum { STET_PAD_CONSTANT, STET_PAD_REFLECT, STET_PAD_EDGE } stet_pad_mode;
 
+// How stet_pad2d pads. The value is for STET_PAD_CONSTANT.
 typedef struct {
     stet_padding padding;
     stet_pad_mode mode;

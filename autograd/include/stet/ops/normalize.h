@@ -23,6 +23,7 @@ stet_tensor *stet_softmax(stet_tensor *x, int axis);
 // In training, zeroes each element with this probability and divides the others by 1 - rate. Otherwise x.
 stet_tensor *stet_dropout(stet_tensor *x, float rate);
 
+// The descriptor of stet_batch_norm.
 extern const stet_op stet_op_batch_norm;
 
 STET_END_DECLARATIONS

@@ -30,8 +30,10 @@ stet_tensor *stet_mean(stet_tensor *x, int first, int last);
 // The index of the first maximum along an axis, which is removed.
 stet_tensor *stet_argmax(stet_tensor *x, int axis);
 
+// How an element between two others is found.
 typedef enum { STET_NEAREST, STET_LINEAR } stet_resampling;
 
+// The size of a resampled tensor, and how its elements are found.
 typedef struct {
     int size[3];            // of the output's 1, 2 or 3 spatial axes
     stet_resampling method; // linear over two axes is bilinear, and over three trilinear

@@ -6,6 +6,7 @@
 
 STET_BEGIN_DECLARATIONS
 
+// Rows and columns around an image.
 typedef struct {
     int top, bottom, left, right;
 } stet_padding;
@@ -30,6 +31,7 @@ stet_tensor *stet_conv1d(stet_tensor *x, stet_tensor *weight, stet_tensor *bias,
 stet_tensor *stet_conv2d_transpose(stet_tensor *x, stet_tensor *weight, stet_tensor *bias,
                                    stet_conv_options options);
 
+// The descriptors of these ops.
 extern const stet_op stet_op_linear, stet_op_conv2d, stet_op_conv1d, stet_op_conv2d_transpose;
 
 STET_END_DECLARATIONS
