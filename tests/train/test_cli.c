@@ -84,6 +84,15 @@ static void bench_reports_a_rate_and_the_parameters(void **state) {
     run_stet("bench mlp --mode int8 --batch 1 --threads 1 --json");
     assert_true(printed_number("samples_per_s") > 0);
     assert_near(printed_number("parameters"), 785 * 256 + 257 * 128 + 129 * 10, 0);
+    const char *const lines[] = {"bench mlp --mode int8 --layers --json",
+                                 "bench mlp --batch 4 --layers --json"};
+    for (size_t i = 0; i < LENGTH(lines); i++) {
+        run_stet(lines[i]);
+        assert_true(printed_number("peak_per_s") > 0);
+        assert_non_null(
+            strstr(program_output, "{\"name\": \"linear_3\", \"op\": \"linear\", \"forward_s\": "));
+    }
+    assert_true(printed_number("peak_bytes") > 4 * 4 * printed_number("parameters")); // with AdamW's moments
 }
 
 static void wrong_usage_has_status_2(void **state) {

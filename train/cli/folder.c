@@ -19,19 +19,6 @@ static const char *const file_names[RUN_FILES] = {"checkpoint.safetensors", "mod
 
 static bool exists(const char *path) { return path && access(path, F_OK) == 0; }
 
-// Like `mkdir -p`. Returns whether the last folder is new.
-static bool make_folders(stet_context *cx, char *path) {
-    if (!path) return false;
-    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        (void)mkdir(path, 0777); // a parent that is still missing fails the last call
-        *slash = '/';
-    }
-    if (mkdir(path, 0777) == 0) return true;
-    if (errno != EEXIST) stet_fail(cx, "cannot make the folder '%s': %s", path, strerror(errno));
-    return false;
-}
-
 static char *numbered_folder(stet_arena *texts, const char *network, int number) {
     const char *slash = strrchr(network, '/'), *name = slash ? slash + 1 : network;
     int length = (int)(strlen(name) - (is_onnx(name) ? strlen(".onnx") : 0));
@@ -45,7 +32,7 @@ static void make_own_folder(stet_arena *texts, const arguments *given, run_folde
     do {
         char *path = given->out ? stet_arena_print(texts, "%s", given->out)
                                 : numbered_folder(texts, given->subject, number++);
-        folder->created = make_folders(texts->context, path);
+        folder->created = stet_make_folders(texts->context, path);
         folder->path = path;
     } while (!given->out && !given->resume && !folder->created && !stet_failed(texts->context));
 }
@@ -91,7 +78,7 @@ static void set_earlier_run_aside(stet_arena *texts, run_folder *folder) {
     bool any = false;
     for (int i = 0; i < RUN_FILES; i++) any |= exists(folder->files[i]);
     char *aside = NULL;
-    for (int number = 1; any && !make_folders(cx, aside) && !stet_failed(cx); number++)
+    for (int number = 1; any && !stet_make_folders(cx, aside) && !stet_failed(cx); number++)
         aside = stet_arena_print(texts, "%s/earlier-%d", folder->path, number);
     if (!any || stet_failed(cx)) return;
     folder->aside = aside;

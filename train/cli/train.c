@@ -103,7 +103,10 @@ static void train(training *run, json_t *result) {
 
     // QAT draws the same numbers whether or not this run did the float training.
     cx->random = (stet_random){~(uint64_t)given->seed};
-    stet_qat_prepare(run->model, qat_options(given));
+    stet_qat options = qat_options(given);
+    if (run->data.loss == STET_MSE && (!given->activation_bits || given->activation_bits == 8))
+        options.activations = STET_ACTIVATIONS_PEAKS; // a clipped sample is a wrong prediction
+    stet_qat_prepare(run->model, options);
     if (!given->qat_epochs) stet_calibrate(run->model, run->data.train, 0);
     train_phase(run, "qat", given->qat_epochs, qat_rate(run), result);
     catch_stops(false);

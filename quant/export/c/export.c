@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <string.h>
 #include <strings.h>
-#include <sys/stat.h>
 
 #include <stet/files.h>
 
@@ -69,26 +68,14 @@ static bool plan_step(stet_c_export *plan, stet_arena *memory) {
     return stet_int_state_reset(model, state) && stet_c_program_plan(&plan->step, plan->kernels, memory);
 }
 
-// Like `mkdir -p`.
-static bool make_folder(stet_context *cx, char *path) {
-    for (char *slash = path; slash && *slash && (slash = strchr(slash + 1, '/'));) {
-        *slash = '\0';
-        (void)mkdir(path, 0777); // a parent that is still missing fails the last call
-        *slash = '/';
-    }
-    return path && (mkdir(path, 0777) == 0 || errno == EEXIST ||
-                    stet_fail(cx, "cannot make the folder '%s': %s", path, strerror(errno)));
-}
-
 // Neither file replaces an old one until both have been written out.
 static bool write_files(const stet_c_export *plan, const char *folder, stet_arena *memory) {
     stet_context *cx = memory->context;
     const char *header_path = stet_arena_print(memory, "%s/%s.h", folder, plan->name);
     const char *source_path = stet_arena_print(memory, "%s/%s.c", folder, plan->name);
     stet_draft header, source;
-    if (!make_folder(cx, stet_arena_print(memory, "%s", folder)) ||
-        !stet_draft_open(&header, cx, header_path))
-        return false;
+    stet_make_folders(cx, folder);
+    if (!stet_draft_open(&header, cx, header_path)) return false;
     stet_c_write_header(plan, header.stream);
     if (fflush(header.stream) != 0 || ferror(header.stream))
         stet_fail(cx, "%s: %s", header_path, strerror(errno));

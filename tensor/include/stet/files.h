@@ -22,6 +22,8 @@ typedef struct {
 bool stet_draft_open(stet_draft *draft, stet_context *cx, const char *path);
 // Syncs the file to disk and moves it to its path. If that fails or the context has failed, it is removed.
 bool stet_draft_commit(stet_draft *draft);
+// Like `mkdir -p`. Returns whether the last folder is new; a failure goes to the context.
+bool stet_make_folders(stet_context *cx, const char *path);
 
 // Reads a .npy file of version 1 to 3, in either byte order and either axis order. Floats become float32 and
 // uint8 stays uint8. Other integers and booleans become int32. A value that does not fit is refused.

@@ -1,4 +1,4 @@
-// The most that the kernels can do, as a yardstick for a layer's speed.
+// The most that the kernels can do, against which to hold a layer's speed.
 #ifndef STET_PEAK_H
 #define STET_PEAK_H
 
