@@ -1,6 +1,16 @@
 """Networks that the kernels were not tuned on, for $BENCH_NETWORKS. stet reads them as ONNX files."""
 
-from networks import BN, DEPTHWISE, FLATTEN, GLOBAL_POOL, MAX_POOL, RELU, conv, linear, separable
+from networks import (
+    BN,
+    DEPTHWISE,
+    FLATTEN,
+    GLOBAL_POOL,
+    MAX_POOL,
+    RELU,
+    conv,
+    linear,
+    separable,
+)
 
 NETWORKS = {
     "tabular": ((13,), [linear(24), RELU, linear(12), RELU, linear(3)]),
