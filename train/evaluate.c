@@ -97,6 +97,7 @@ static stet_score score(void *model, predictor *run, float least_probability, st
     double loss = 0, correct = 0, targets = 0;
     bool classifies = batching.loss == STET_CROSS_ENTROPY;
     const float *deviations = data.description && !batching.raw ? data.description->target_deviations : NULL;
+    if (!batches || !data.x) return (stet_score){NAN, NAN};
     while (stet_batches_next(batches)) {
         stet_tensor *output = run(model, batches->x), *y = batches->y;
         if (!output || !y) break;
@@ -111,7 +112,7 @@ static stet_score score(void *model, predictor *run, float least_probability, st
         stet_drop_tape(data.x->context);
     }
     stet_batches_free(batches);
-    if (!batches || stet_failed(data.x->context)) return (stet_score){NAN, NAN};
+    if (stet_failed(data.x->context)) return (stet_score){NAN, NAN};
     return (stet_score){loss / targets, classifies ? correct / targets : NAN};
 }
 

@@ -64,7 +64,7 @@ void stet_conv_pack(stet_context *cx, const stet_conv_pass *pass, stet_filters f
     for (const stet_conv_phase *phase = pass->phases; phase < pass->phases + pass->phase_count; phase++) {
         pack_job job = {cx->isa, pass, phase, filters};
         stet_parallel(cx, (stet_job){pass->groups * stet_groups_of(pass->columns, FILTERS_PER_TASK),
-                                     4 * pass->geometry.out_channels * phase->step_count,
+                                     4 * phase->step_count * pass->geometry.out_channels,
                                      (size_t)phase->step_count * FILTERS_PER_TASK * 4, pack_filters, &job});
     }
     if (pass->winograd) stet_winograd_pack(cx, pass);

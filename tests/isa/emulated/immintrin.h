@@ -53,6 +53,7 @@ static inline void *move_masked(void *to, const void *from, uint64_t mask, size_
 #define WIDEN_BYTES(from, value)                                            \
     __builtin_convertvector((from __attribute__((vector_size(32))))(value), \
                             int16_t __attribute__((vector_size(64))))
+#undef _mm512_cvtepu8_epi16
 #define _mm512_cvtepu8_epi16(value) (__m512i) WIDEN_BYTES(uint8_t, value)
 #undef _mm512_cvtepi8_epi16
 #define _mm512_cvtepi8_epi16(value) (__m512i) WIDEN_BYTES(int8_t, value)
@@ -72,6 +73,7 @@ static inline void *move_masked(void *to, const void *from, uint64_t mask, size_
         to_.whole;                                                                                  \
     })
 #define TO_NEAREST_F16(value) _mm256_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT)
+#undef _mm512_cvtepu8_epi16
 #define _mm512_cvtepu8_epi16(value) BY_HALVES(__m512i, __m256i, __m128i, value, _mm256_cvtepu8_epi16)
 #define _mm512_cvtph_ps(value) BY_HALVES(__m512, __m256, __m128i, value, _mm256_cvtph_ps)
 #define _mm512_cvtps_epi32(value) BY_HALVES(__m512i, __m256i, __m256, value, _mm256_cvtps_epi32)
