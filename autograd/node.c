@@ -24,6 +24,12 @@ bool stet_reject(const stet_node *node, const char *format, ...) {
     return stet_fail(node->context, "%s of %s: %s", node->op->name, shapes, cause);
 }
 
+bool stet_same_shape(stet_node *node) {
+    node->output->shape = node->inputs[0]->shape;
+    node->per_sample = node->output->shape.rank > 0;
+    return true;
+}
+
 bool stet_resolve_axis(const stet_node *node, int *axis, int rank) {
     if (*axis < -rank || *axis >= rank) return stet_reject(node, "there is no axis %d among %d", *axis, rank);
     if (*axis < 0) *axis += rank;

@@ -132,18 +132,9 @@ static void start_layer(examination *e, const stet_node *node, int step, stet_te
 }
 
 // A site's ReLU, or the ends of its grid, as an op.
-static bool clamp_shape(stet_node *node) {
-    node->output->shape = node->inputs[0]->shape;
-    node->per_sample = node->output->shape.rank > 0;
-    return true;
-}
-
 static void clamp_forward(const stet_call *call) {
     const stet_range to = *(const stet_range *)call->options;
-    for (int64_t i = 0; i < call->out.count; i++) {
-        float x = call->in[0].value[i];
-        call->out.value[i] = x < to.low ? to.low : x > to.high ? to.high : x;
-    }
+    for (int64_t i = 0; i < call->out.count; i++) call->out.value[i] = stet_clamped(call->in[0].value[i], to);
 }
 
 static void clamp_backward(const stet_call *call) {
@@ -153,7 +144,7 @@ static void clamp_backward(const stet_call *call) {
 
 static const stet_op clamp_op = {.name = "clamp",
                                  .options_size = sizeof(stet_range),
-                                 .shape = clamp_shape,
+                                 .shape = stet_same_shape,
                                  .forward = clamp_forward,
                                  .backward = clamp_backward};
 

@@ -4,11 +4,9 @@
 #include "observer.h"
 
 static bool shape(stet_node *node) {
-    node->output->shape = node->inputs[0]->shape;
     node->output->dtype =
         stet_dtype_is_float(node->inputs[0]->dtype) ? node->inputs[0]->dtype : node->precision;
-    node->per_sample = node->output->shape.rank > 0;
-    return true;
+    return stet_same_shape(node);
 }
 
 static void forward(stet_node *node) {

@@ -10,9 +10,7 @@ static float gain_of(const stet_node *node) { return 1 / (1 - rate_of(node)); }
 static bool shape(stet_node *node) {
     if (!(rate_of(node) >= 0 && rate_of(node) < 1))
         return stet_reject(node, "the rate is %g, but must be at least 0 and below 1", rate_of(node));
-    node->output->shape = node->inputs[0]->shape;
-    node->per_sample = node->output->shape.rank > 0;
-    return true;
+    return stet_same_shape(node);
 }
 
 static void apply_mask(const stet_call *call, const float *from, float *to, bool accumulate) {

@@ -13,9 +13,7 @@ static bool unary_shape(stet_node *node) {
     const unary_options *options = node->options;
     if (!isfinite(options->slope) || !isfinite(options->offset))
         return stet_reject(node, "its constants must be finite");
-    node->output->shape = node->inputs[0]->shape;
-    node->per_sample = node->output->shape.rank > 0;
-    return true;
+    return stet_same_shape(node);
 }
 
 static stet_unary function_of(const stet_call *call) { return *(const stet_unary *)call->node->op->family; }

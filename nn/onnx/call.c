@@ -1,8 +1,6 @@
 // A node's inputs and attributes.
 #include "onnx/value.h"
 
-#define TYPE(name) ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__##name
-
 value *stet_onnx_optional_input(importer *im, int index) {
     return (size_t)index < im->call.node->n_input ? im->call.inputs[index] : NULL;
 }
@@ -66,8 +64,8 @@ const Onnx__AttributeProto *stet_onnx_attribute(importer *im, const char *name,
     for (size_t i = 0; i < node->n_attribute; i++) {
         const Onnx__AttributeProto *attribute = node->attribute[i];
         if (!attribute->name || strcmp(attribute->name, name) != 0) continue;
-        if (attribute->type != type || attribute->ref_attr_name || (type == TYPE(TENSOR) && !attribute->t) ||
-            (type == TYPE(GRAPH) && !attribute->g))
+        if (attribute->type != type || attribute->ref_attr_name ||
+            (type == ATTRIBUTE(TENSOR) && !attribute->t) || (type == ATTRIBUTE(GRAPH) && !attribute->g))
             stet_onnx_refuse(im, "its attribute '%s' has the wrong type", name);
         im->call.understood |= 1U << i;
         return attribute;
@@ -76,7 +74,7 @@ const Onnx__AttributeProto *stet_onnx_attribute(importer *im, const char *name,
 }
 
 int64_t stet_onnx_integer(importer *im, const char *name, int64_t otherwise) {
-    const Onnx__AttributeProto *attribute = stet_onnx_attribute(im, name, TYPE(INT));
+    const Onnx__AttributeProto *attribute = stet_onnx_attribute(im, name, ATTRIBUTE(INT));
     return attribute ? attribute->i : otherwise;
 }
 
@@ -88,12 +86,12 @@ bool stet_onnx_flag(importer *im, const char *name, bool otherwise) {
 }
 
 float stet_onnx_real(importer *im, const char *name, float otherwise) {
-    const Onnx__AttributeProto *attribute = stet_onnx_attribute(im, name, TYPE(FLOAT));
+    const Onnx__AttributeProto *attribute = stet_onnx_attribute(im, name, ATTRIBUTE(FLOAT));
     return attribute ? attribute->f : otherwise;
 }
 
 integers stet_onnx_integers(importer *im, const char *name) {
-    const Onnx__AttributeProto *attribute = stet_onnx_attribute(im, name, TYPE(INTS));
+    const Onnx__AttributeProto *attribute = stet_onnx_attribute(im, name, ATTRIBUTE(INTS));
     return attribute ? (integers){(int64_t)attribute->n_ints, attribute->ints} : (integers){-1};
 }
 
@@ -103,7 +101,7 @@ integers stet_onnx_list(importer *im, const char *name, int index) {
 }
 
 int stet_onnx_choice(importer *im, const char *name, const char *const *choices) {
-    const Onnx__AttributeProto *attribute = stet_onnx_attribute(im, name, TYPE(STRING));
+    const Onnx__AttributeProto *attribute = stet_onnx_attribute(im, name, ATTRIBUTE(STRING));
     if (!attribute) return 0;
     ProtobufCBinaryData text = attribute->s;
     for (int i = 0; choices[i]; i++)

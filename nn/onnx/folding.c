@@ -3,8 +3,6 @@
 
 #include "onnx/operators.h"
 
-#define TYPE(name) ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__##name
-
 static double combine(binary_function function, double a, double b) {
     switch (function) {
     case BINARY_ADD:
@@ -90,19 +88,19 @@ value *stet_onnx_import_where(importer *im) {
 
 value *stet_onnx_import_constant(importer *im) {
     if (im->call.node->n_attribute != 1) stet_onnx_refuse(im, "it needs exactly one attribute");
-    const Onnx__AttributeProto *given = stet_onnx_attribute(im, "value", TYPE(TENSOR));
+    const Onnx__AttributeProto *given = stet_onnx_attribute(im, "value", ATTRIBUTE(TENSOR));
     if (given) return stet_onnx_decode(im, given->t);
     value *y = NULL; // any other attribute is refused
-    if ((given = stet_onnx_attribute(im, "value_float", TYPE(FLOAT)))) {
+    if ((given = stet_onnx_attribute(im, "value_float", ATTRIBUTE(FLOAT)))) {
         y = stet_onnx_constant(im, (stet_shape){0}, REALS);
         y->numbers[0] = given->f;
-    } else if ((given = stet_onnx_attribute(im, "value_int", TYPE(INT)))) {
+    } else if ((given = stet_onnx_attribute(im, "value_int", ATTRIBUTE(INT)))) {
         y = stet_onnx_constant(im, (stet_shape){0}, INTEGERS);
         y->numbers[0] = (double)given->i;
-    } else if ((given = stet_onnx_attribute(im, "value_floats", TYPE(FLOATS)))) {
+    } else if ((given = stet_onnx_attribute(im, "value_floats", ATTRIBUTE(FLOATS)))) {
         y = stet_onnx_constant(im, STET_SHAPE((int64_t)given->n_floats), REALS);
         for (size_t i = 0; i < given->n_floats; i++) y->numbers[i] = given->floats[i];
-    } else if ((given = stet_onnx_attribute(im, "value_ints", TYPE(INTS)))) {
+    } else if ((given = stet_onnx_attribute(im, "value_ints", ATTRIBUTE(INTS)))) {
         y = stet_onnx_constant(im, STET_SHAPE((int64_t)given->n_ints), INTEGERS);
         for (size_t i = 0; i < given->n_ints; i++) y->numbers[i] = (double)given->ints[i];
     }
@@ -110,7 +108,7 @@ value *stet_onnx_import_constant(importer *im) {
 }
 
 value *stet_onnx_import_constant_of_shape(importer *im) {
-    const Onnx__AttributeProto *given = stet_onnx_attribute(im, "value", TYPE(TENSOR));
+    const Onnx__AttributeProto *given = stet_onnx_attribute(im, "value", ATTRIBUTE(TENSOR));
     value *filling = given ? stet_onnx_decode(im, given->t) : stet_onnx_constant(im, (stet_shape){0}, REALS);
     filling->origin = NULL;
     return stet_onnx_stretched(im, stet_onnx_reshaped(im, filling, (stet_shape){0}),

@@ -60,12 +60,6 @@ static tangent tangent_at(scalar_function f, double x) {
 
 double stet_onnx_evaluate(scalar_function f, double x) { return tangent_at(f, x).y; }
 
-static bool shape(stet_node *node) {
-    node->output->shape = node->inputs[0]->shape;
-    node->per_sample = node->output->shape.rank > 0;
-    return true;
-}
-
 static void forward(const stet_call *call) {
     const scalar_function f = *(const scalar_function *)call->options;
     for (int64_t i = 0; i < call->out.count; i++)
@@ -79,10 +73,10 @@ static void backward(const stet_call *call) {
         x->gradient[i] += call->out.gradient[i] * (float)tangent_at(f, x->value[i]).slope;
 }
 
-#define TABLE_OP(text)                                                                               \
-    {                                                                                                \
-        .name = (text), .options_size = sizeof(scalar_function), .shape = shape, .forward = forward, \
-        .backward = backward, .backward_skips_output = true, .role = STET_ROLE_TABLE                 \
+#define TABLE_OP(text)                                                                                   \
+    {                                                                                                    \
+        .name = (text), .options_size = sizeof(scalar_function), .shape = stet_same_shape,               \
+        .forward = forward, .backward = backward, .backward_skips_output = true, .role = STET_ROLE_TABLE \
     }
 
 static const stet_op ops[] = {

@@ -56,8 +56,7 @@ static stet_tensor *initial_state(importer *im, const recurrence *r, int directi
 }
 
 static void check_activations(importer *im, int64_t directions) {
-    const Onnx__AttributeProto *given =
-        stet_onnx_attribute(im, "activations", ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__STRINGS);
+    const Onnx__AttributeProto *given = stet_onnx_attribute(im, "activations", ATTRIBUTE(STRINGS));
     if (!given) return;
     bool usual = (int64_t)given->n_strings == 2 * directions;
     for (size_t i = 0; usual && i < given->n_strings; i++) {

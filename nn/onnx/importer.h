@@ -124,6 +124,7 @@ typedef struct {
 size_list stet_onnx_sizes_input(importer *im, int index);
 double stet_onnx_number_input(importer *im, int index, double otherwise);
 
+#define ATTRIBUTE(type) ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__##type
 // An attribute, or NULL. One that no importer asks for is refused.
 const Onnx__AttributeProto *stet_onnx_attribute(importer *im, const char *name,
                                                 Onnx__AttributeProto__AttributeType type);

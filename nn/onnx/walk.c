@@ -200,9 +200,8 @@ void stet_onnx_walk(importer *im, const Onnx__GraphProto *graph, const char *inp
 value *stet_onnx_import_if(importer *im) {
     stet_onnx_input(im, 0);
     bool condition = stet_onnx_number_input(im, 0, 0) != 0;
-    const Onnx__AttributeProto *branches[] = {
-        stet_onnx_attribute(im, "else_branch", ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__GRAPH),
-        stet_onnx_attribute(im, "then_branch", ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__GRAPH)};
+    const Onnx__AttributeProto *branches[] = {stet_onnx_attribute(im, "else_branch", ATTRIBUTE(GRAPH)),
+                                              stet_onnx_attribute(im, "then_branch", ATTRIBUTE(GRAPH))};
     const Onnx__AttributeProto *taken = branches[condition];
     if (!taken || taken->g->n_input || taken->g->n_output != im->call.node->n_output)
         stet_onnx_refuse(im, "its branch is missing, or has the wrong number of inputs or outputs");

@@ -78,7 +78,7 @@ void command_bench(stet_context *cx, const arguments *given, json_t *result) {
     workload work = {.model = open_network(cx, given->subject, standard)};
     if (!work.model) return;
     int64_t parameters = stet_model_parameter_count(work.model);
-    profile table = profile_of(work.model);
+    profile table = given->layers ? profile_of(work.model) : (profile){.rows = NULL};
     stet_drop_tape(cx);
     work.batch = random_batch(cx, work.model, given->batch);
     if (given->mode != MODE_FLOAT) stet_qat_prepare(work.model, qat_options(given));

@@ -121,6 +121,8 @@ stet_tensor *stet_apply_to(const stet_op *op, const void *options, Tensors... te
 
 // Fails the context with the op's name, its inputs' shapes and the cause. Returns false. Safe in any task.
 bool stet_reject(const stet_node *node, const char *format, ...) __attribute__((format(printf, 2, 3)));
+// The shape rule of an op that maps each element of its first input.
+bool stet_same_shape(stet_node *node);
 // Turns an axis that may count from the end into one in [0, rank), or rejects the node.
 bool stet_resolve_axis(const stet_node *node, int *axis, int rank);
 
