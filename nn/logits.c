@@ -76,5 +76,7 @@ stet_tensor *stet_model_run_logits(stet_model *model, stet_tensor *x) {
         logits->graph = graph;
     }
     logits->graph->frozen = model->graph->frozen;
+    logits->graph->after_node = model->graph->after_node;
+    logits->graph->user = model->graph->user;
     return stet_graph_run(logits->graph, x);
 }

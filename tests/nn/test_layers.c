@@ -111,6 +111,24 @@ static void mistakes_are_named(void **state) {
     assert_null(stet_nn_batch_norm(stet_nn_linear(NULL, 3)));
 }
 
+static void count_linear_passes(const stet_node *node, bool backward, void *user) {
+    ((int *)user)[backward] += node && node->op == &stet_op_linear;
+}
+
+// Such a model's logits come from a second graph.
+static void a_model_that_ends_in_a_softmax_is_watched_too(void **state) {
+    stet_context *cx = *state;
+    stet_tensor *x = stet_input(cx, STET_SHAPE(3));
+    stet_model *model = stet_model_from(x, stet_softmax(stet_nn_linear(x, 2), -1));
+    int passes[2] = {0};
+    model->graph->after_node = count_linear_passes;
+    model->graph->user = passes;
+    stet_tensor *logits = stet_model_run_logits(model, stet_normal(cx, STET_SHAPE(4, 3), 1));
+    assert_true(stet_backward_from(logits, stet_full(cx, STET_SHAPE(4, 2), 1)));
+    assert_int_equal(passes[0], 1);
+    assert_int_equal(passes[1], 1);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         CONTEXT_TEST(convolutions_size_their_parameters),
@@ -119,6 +137,7 @@ int main(void) {
         CONTEXT_TEST(functional_layers_equal_their_ops),
         CONTEXT_TEST(sequences_and_branches_make_a_residual_block),
         CONTEXT_TEST(mistakes_are_named),
+        CONTEXT_TEST(a_model_that_ends_in_a_softmax_is_watched_too),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
