@@ -10,9 +10,8 @@ stet_sums_plan stet_sums_plan_for(stet_arena *arena, const stet_weighted_plan *l
     int64_t shares =
         by_filters ? stet_min(arena->context->threads, stet_groups_of(g->out_channels, STET_PANEL))
                    : stet_share_count(samples, stet_groups_of(FEWEST_PIXELS_IN_A_SHARE, pixels), MOST_SHARES);
-    stet_word_format format = stet_conv_integer_format(arena->context->isa, g, shifted_weights);
     int64_t chunk = stet_conv_chunk(g, by_filters ? samples : stet_groups_of(samples, shares));
-    return (stet_sums_plan){stet_conv_pass_new(arena, g, format, chunk), samples, shares,
+    return (stet_sums_plan){stet_integer_pass_new(arena, g, shifted_weights, chunk), samples, shares,
                             stet_weighted_work(layer), by_filters};
 }
 
@@ -34,27 +33,36 @@ static void sum_some_filters(void *argument, int64_t task, void *scratch) {
                   scratch);
 }
 
-// A chunk's moments are taken while it is in cache.
+typedef struct {
+    const sums_job *job;
+    int64_t task;
+    stet_stream sums; // from the share's first on
+} sums_share;
+
+static void store_block(const void *taker, const void *exact, stet_span pixels) {
+    const sums_share *share = taker;
+    const sums_job *job = share->job;
+    int64_t channels = job->plan->pass->geometry.out_channels, rows = pixels.end - pixels.first;
+    stet_stream stored = stet_stream_at(share->sums, pixels.first * channels);
+    if (exact != stored.data)
+        stet_convert(job->isa, stet_stream_of_codes(exact, STET_I32, (stet_affine){1 / job->unit}), stored,
+                     rows * channels, false);
+    if (job->moments) stet_moments_add(job->isa, job->moments, share->task, stored, rows);
+}
+
 static void sum_some_samples(void *argument, int64_t task, void *scratch) {
     const sums_job *job = argument;
     const stet_conv_pass *pass = job->plan->pass;
-    const stet_conv_geometry *g = &pass->geometry;
-    stet_span share = stet_share(job->plan->samples, job->plan->shares, task);
+    stet_span samples = stet_share(job->plan->samples, job->plan->shares, task);
+    sums_share share = {job, task,
+                        stet_stream_at(job->sums, samples.first * stet_conv_output_size(&pass->geometry))};
     stet_conv_clear(pass, job->x.affine.shift, scratch);
-    for (int64_t first = share.first; first < share.end; first += pass->chunk) {
-        int64_t samples = stet_min(pass->chunk, share.end - first);
-        stet_stream stored = stet_stream_at(job->sums, first * stet_conv_output_size(g));
-        void *exact = stored.dtype == STET_I32 ? stored.data : (char *)scratch + pass->scratch_bytes;
-        stet_conv_run(
-            job->isa, pass,
-            (stet_conv_call){stet_stream_at(job->x, first * stet_conv_input_size(g)), samples, exact},
-            scratch);
-        if (exact != stored.data)
-            stet_convert(job->isa, stet_stream_of_codes(exact, STET_I32, (stet_affine){1 / job->unit}),
-                         stored, samples * stet_conv_output_size(g), false);
-        if (job->moments)
-            stet_moments_add(job->isa, job->moments, task, stored, samples * stet_output_pixels(g));
-    }
+    stet_conv_run(
+        job->isa, pass,
+        (stet_conv_call){stet_stream_at(job->x, samples.first * stet_conv_input_size(&pass->geometry)),
+                         samples.end - samples.first, share.sums.dtype == STET_I32 ? share.sums.data : NULL,
+                         .take = store_block, .taker = &share},
+        scratch);
 }
 
 stet_moments stet_compute_sums(stet_context *cx, const stet_sums_plan *plan, stet_stream x,
@@ -69,9 +77,7 @@ stet_moments stet_compute_sums(stet_context *cx, const stet_sums_plan *plan, ste
         return with_moments ? stet_moments_of(cx, sums, plan->samples, channels) : (stet_moments){0};
     }
     stet_shared_moments moments = stet_moments_start(cx, plan->shares, channels);
-    size_t chunk_bytes = (size_t)(pass->chunk * stet_conv_output_size(&pass->geometry)) * sizeof(int32_t);
     job.moments = with_moments ? &moments : NULL;
-    stet_parallel(
-        cx, (stet_job){plan->shares, plan->work, pass->scratch_bytes + chunk_bytes, sum_some_samples, &job});
+    stet_parallel(cx, (stet_job){plan->shares, plan->work, pass->scratch_bytes, sum_some_samples, &job});
     return stet_moments_finish(&moments);
 }

@@ -13,19 +13,29 @@ static size_t padded_bytes(int64_t words) {
     return (size_t)stet_round_up(4 * words + STET_OVERREAD, STET_ALIGNMENT);
 }
 
-static size_t run_scratch_bytes(const stet_conv_pass *pass) {
-    return pass->scratch_bytes + padded_bytes(pass->chunk * stet_conv_output_size(&pass->geometry));
+typedef struct {
+    stet_isa isa;
+    stet_sink y;
+    int64_t channels;
+} narrowing;
+
+static void narrow_block(const void *taker, const void *sums, stet_span pixels) {
+    const narrowing *to = taker;
+    stet_convert(to->isa, stet_stream_of(sums, STET_F32),
+                 stet_stream_at(to->y.stream, pixels.first * to->channels),
+                 (pixels.end - pixels.first) * to->channels, to->y.accumulate);
 }
 
-// One chunk. Sums are float32, so other dtypes are narrowed from scratch.
-static void run_into(stet_isa isa, const stet_conv_pass *pass, stet_stream x, int64_t samples, stet_sink y,
-                     int64_t first, char *scratch) {
-    int64_t size = stet_conv_output_size(&pass->geometry);
-    stet_stream to = stet_stream_at(y.stream, first * size);
-    bool direct = to.dtype == STET_F32;
-    void *sums = direct ? to.data : scratch + pass->scratch_bytes;
-    stet_conv_run(isa, pass, (stet_conv_call){x, samples, sums, direct && y.accumulate}, scratch);
-    if (!direct) stet_convert(isa, stet_stream_of(sums, STET_F32), to, samples * size, y.accumulate);
+// x holds these samples, and y all. Sums are float32, so other dtypes are narrowed from scratch.
+static void run_into(stet_isa isa, const stet_conv_pass *pass, stet_stream x, stet_span samples, stet_sink y,
+                     char *scratch) {
+    y.stream = stet_stream_at(y.stream, samples.first * stet_conv_output_size(&pass->geometry));
+    narrowing to = {isa, y, pass->geometry.out_channels};
+    int64_t count = samples.end - samples.first;
+    stet_conv_run(isa, pass,
+                  y.stream.dtype == STET_F32 ? (stet_conv_call){x, count, y.stream.data, y.accumulate}
+                                             : (stet_conv_call){x, count, .take = narrow_block, .taker = &to},
+                  scratch);
 }
 
 typedef struct {
@@ -39,17 +49,16 @@ static void forward_share(void *argument, int64_t task, void *scratch) {
     const stet_weighted_plan *plan = job->plan;
     stet_span share = stet_share(plan->samples, plan->shares, task);
     stet_conv_clear(plan->forward, 0, scratch);
-    for (int64_t first = share.first; first < share.end; first += plan->chunk)
-        run_into(job->isa, plan->forward,
-                 stet_stream_at(job->x, first * stet_conv_input_size(&plan->geometry)),
-                 stet_min(plan->chunk, share.end - first), (stet_sink){job->y}, first, scratch);
+    run_into(job->isa, plan->forward,
+             stet_stream_at(job->x, share.first * stet_conv_input_size(&plan->geometry)), share,
+             (stet_sink){job->y}, scratch);
 }
 
 void stet_conv_forward(stet_context *cx, const stet_weighted_plan *plan, stet_stream x, stet_stream weight,
                        const float *bias, stet_stream y) {
     stet_conv_pack(cx, plan->forward, (stet_filters){weight});
     stet_conv_start_from(cx, plan->forward, bias, 0);
-    stet_parallel(cx, (stet_job){plan->shares, stet_weighted_work(plan), run_scratch_bytes(plan->forward),
+    stet_parallel(cx, (stet_job){plan->shares, stet_weighted_work(plan), plan->forward->scratch_bytes,
                                  forward_share, &(forward_job){cx->isa, plan, x, y}});
 }
 
@@ -141,7 +150,8 @@ static void backward_share(void *argument, int64_t task, void *memory) {
                                 stet_stream_at(gradients->x, first * stet_conv_input_size(&plan->geometry)),
                                 dy, samples, job->partial + task * weights, scratch);
         if (gradients->dx.stream.data)
-            run_into(job->isa, plan->input_gradient, dy, samples, gradients->dx, first, scratch + job->dx);
+            run_into(job->isa, plan->input_gradient, dy, (stet_span){first, first + samples}, gradients->dx,
+                     scratch + job->dx);
     }
     if (job->partial && plan->weight_gradient->winograd)
         stet_winograd_finish_gradient(job->isa, plan->weight_gradient, (float *)(scratch + job->points),
@@ -202,15 +212,14 @@ void stet_conv_backward(stet_context *cx, const stet_weighted_plan *plan,
     job.b = job.dy + dy_bytes;
     job.spare = job.b + (job.pairs ? dy_bytes : 0);
     job.points = job.spare + (plan->weight_gradient->phase_count > 1 ? dy_bytes : 0);
-    job.staged_x =
-        job.points + (plan->weight_gradient->winograd ? padded_bytes(weights / STET_TAPS * STET_POINTS) : 0);
+    job.staged_x = job.points + padded_bytes(stet_winograd_gradient_size(plan->weight_gradient));
     job.dx = job.staged_x + plan->weight_gradient->scratch_bytes;
 
     if (gradients->dx.stream.data) pack_adjoint_filters(cx, plan, gradients->filters);
     if (gradients->dweight.stream.data)
         job.partial = stet_temporary(cx, (size_t)(plan->shares * weights) * sizeof(float));
     stet_parallel(cx, (stet_job){plan->shares, 2 * stet_weighted_work(plan),
-                                 job.dx + run_scratch_bytes(plan->input_gradient), backward_share, &job});
+                                 job.dx + plan->input_gradient->scratch_bytes, backward_share, &job});
     if (job.partial)
         stet_parallel(
             cx, (stet_job){stet_groups_of(g->out_channels, FILTERS_PER_TASK), plan->shares * weights,

@@ -18,12 +18,14 @@ bool stet_weighted_plan_start(stet_weighted_plan *plan, stet_arena *arena, const
 
     stet_word_format format = stet_conv_float_format(arena->context->isa, g, precision);
     if (format == STET_WORD_BF16) plan->chunk = stet_round_up(chunk, 2); // the weight gradient pairs samples
-    if (forward) plan->forward = stet_conv_pass_new(arena, g, format, plan->chunk);
-    plan->input_gradient = stet_conv_pass_new(arena, &adjoint, format, plan->chunk);
+    // QAT's gradients are estimates, and 16-bit floats far coarser than any tile.
+    stet_tile_size tile = forward && precision == STET_F32 ? STET_SMALL_TILES : STET_LARGE_TILES;
+    if (forward) plan->forward = stet_conv_pass_new(arena, g, format, plan->chunk, tile);
+    plan->input_gradient = stet_conv_pass_new(arena, &adjoint, format, plan->chunk, tile);
     plan->weight_gradient = format == STET_WORD_BF16
-                                ? stet_direct_pass_new(arena, g, STET_WORD_F32, plan->chunk / 2)
+                                ? stet_conv_pass_new(arena, g, STET_WORD_F32, plan->chunk / 2, STET_NO_TILES)
                             : forward ? plan->forward
-                                      : stet_conv_pass_new(arena, g, format, plan->chunk);
+                                      : stet_conv_pass_new(arena, g, format, plan->chunk, tile);
     return !stet_failed(arena->context);
 }
 

@@ -1,14 +1,11 @@
 #include "integer/conv.h"
 
-#include <math.h>
-#include <stdlib.h>
-
 #include "integer/conv_plain.h"
 #include "integer/conv_rescale.h"
 
 typedef struct {
     const stet_conv_pass *pass;
-    float *factors; // NULL if some channel needs the 64-bit rescale
+    stet_float_rescale in_floats; // without factors if some channel needs the 64-bit rescale
 } fast_conv;
 
 static const int32_t *ints(const stet_array *array) { return array->data; }
@@ -27,14 +24,14 @@ void stet_int_conv_rescale(stet_isa isa, const stet_int_conv *conv, const int32_
     stet_conv_rescale_kernels_for(isa)->rescale(conv, sums, rows, to, codes);
 }
 
-// No input can take channel c's sum further from 0.
-static int64_t largest_sum(const stet_int_conv *conv, int64_t c) {
-    int64_t length = stet_filter_length(&conv->geometry), total = 0;
-    for (int64_t i = c * length; i < (c + 1) * length; i++)
-        total += conv->weights.dtype == STET_U8
-                     ? abs(((const uint8_t *)conv->weights.data)[i] - ints(&conv->weight_shifts)[c])
-                     : abs(((const int8_t *)conv->weights.data)[i]);
-    return total * UINT8_MAX + llabs(ints(&conv->bias)[c]);
+static stet_rescaled_filters rescaled_filters(const stet_int_conv *conv) {
+    return (stet_rescaled_filters){stet_int_conv_filters(conv),
+                                   conv->geometry.out_channels,
+                                   stet_filter_length(&conv->geometry),
+                                   ints(&conv->bias),
+                                   ints(&conv->multipliers),
+                                   ints(&conv->right_shifts),
+                                   true};
 }
 
 static stet_rescale rescale_of(const stet_int_conv *conv, int64_t c) {
@@ -59,23 +56,21 @@ static const char *check(const stet_int_layer *layer) {
         !stet_array_is(&conv->multipliers, STET_I32, channels) ||
         !stet_array_is(&conv->right_shifts, STET_I32, channels))
         return "an array is missing, or has the wrong type or size";
+    stet_rescaled_filters filters = rescaled_filters(conv);
     for (int64_t c = 0; c < channels; c++) {
         int32_t shift = ints(&conv->weight_shifts)[c];
         if (shift < 0 || shift > (shifted ? UINT8_MAX : 0)) return "a weight shift is out of range";
         if (!stet_rescale_valid(rescale_of(conv, c))) return "a multiplier or right shift is out of range";
-        if (largest_sum(conv, c) > INT32_MAX) return "a bias plus its sum could overflow 32 bits";
+        if (stet_largest_sum(&filters, c) > INT32_MAX) return "a bias plus its sum could overflow 32 bits";
     }
     return NULL;
 }
 
-// fma((float)sum, M * 2^-n, 1.5 * 2^23) rounds the exact product once, so it equals the integer rescale if
-// there is no tie (M is odd and large) and the sum is exact as a float. A sum beyond 2^24 is not, but with a
-// factor of 2^-16 or more it saturates either way.
-static bool is_exact_in_float(const stet_int_conv *conv, int64_t c) {
-    stet_rescale rescale = rescale_of(conv, c);
-    bool never_ties =
-        rescale.multiplier == 0 || (rescale.multiplier % 2 && abs(rescale.multiplier) >= 1 << 23);
-    return never_ties && (rescale.right_shift <= 23 + 16 || largest_sum(conv, c) <= 1 << 24);
+static stet_float_rescale float_rescale_for(const stet_int_layer *layer, stet_arena *arena) {
+    stet_rescaled_filters filters = rescaled_filters(layer->settings);
+    int64_t period = stet_round_up(STET_PANEL, filters.count);
+    return (stet_float_rescale){stet_float_factors(&filters, period + STET_PANEL, arena), period,
+                                layer->output.affine};
 }
 
 static void prepare(stet_int_layer *layer, stet_arena *arena) {
@@ -83,22 +78,17 @@ static void prepare(stet_int_layer *layer, stet_arena *arena) {
     if (cx->isa == STET_ISA_SCALAR) return;
     const stet_int_conv *conv = layer->settings;
     const stet_conv_geometry *g = &conv->geometry;
-    fast_conv *fast = layer->prepared = stet_arena_alloc(arena, sizeof *fast);
-    if (!fast) return;
-    stet_word_format format = stet_conv_integer_format(cx->isa, g, conv->weights.dtype == STET_U8);
-    fast->pass = stet_conv_pass_new(arena, g, format, stet_conv_chunk(g, layer->most_samples));
-    fast->factors = stet_arena_take(arena, (size_t)g->out_channels * sizeof(float));
+    stet_filters filters = stet_int_conv_filters(conv);
+    stet_conv_pass *pass =
+        stet_integer_pass_new(arena, g, filters.shifts, stet_conv_chunk(g, layer->most_samples));
+    fast_conv fast = {pass, float_rescale_for(layer, arena)};
+    layer->prepared = stet_arena_copy(arena, &fast, sizeof fast);
     if (stet_failed(cx)) return;
-    for (int64_t c = 0; fast->factors && c < g->out_channels; c++) {
-        fast->factors[c] = ldexpf((float)ints(&conv->multipliers)[c], -ints(&conv->right_shifts)[c]);
-        if (!is_exact_in_float(conv, c)) fast->factors = NULL;
-    }
-    stet_conv_pack(cx, fast->pass, stet_int_conv_filters(conv));
-    if (conv->weights.dtype == STET_I8) stet_conv_pack_for_lone_rows(arena, fast->pass);
-    stet_conv_start_from(cx, fast->pass, fast->factors ? conv->bias.data : NULL,
+    if (!filters.shifts) stet_conv_expect_lone_rows(arena, pass);
+    stet_conv_pack(cx, pass, filters);
+    stet_conv_start_from(cx, pass, fast.in_floats.factors ? conv->bias.data : NULL,
                          layer->inputs[0].affine.shift);
-    size_t sum_bytes = (size_t)(fast->pass->chunk * stet_conv_output_size(g)) * sizeof(int32_t);
-    layer->scratch_bytes = fast->pass->scratch_bytes + (fast->factors ? 0 : sum_bytes);
+    layer->scratch_bytes = pass->scratch_bytes;
 }
 
 static void run_plain(const stet_int_layer *layer, const stet_int_call *call) {
@@ -119,32 +109,35 @@ static void run_plain(const stet_int_layer *layer, const stet_int_call *call) {
                             call->output + sample * stet_conv_output_size(&conv->geometry));
 }
 
+typedef struct {
+    const stet_int_layer *layer;
+    const stet_int_call *call;
+} running_layer;
+
+static void rescale_block(const void *taker, const void *sums, stet_span pixels) {
+    const running_layer *running = taker;
+    const fast_conv *fast = running->layer->prepared;
+    const stet_conv_rescale_kernels *kernels = stet_conv_rescale_kernels_for(running->call->isa);
+    int64_t channels = fast->pass->geometry.out_channels, rows = pixels.end - pixels.first;
+    uint8_t *codes = running->call->output + pixels.first * channels;
+    if (fast->in_floats.factors)
+        kernels->rescale_in_floats(&fast->in_floats, sums, rows * channels, codes);
+    else
+        kernels->rescale(running->layer->settings, sums, rows, running->layer->output.affine, codes);
+}
+
 static void run(const stet_int_layer *layer, const stet_int_call *call) {
     const fast_conv *fast = layer->prepared;
     if (!fast) {
         run_plain(layer, call);
         return;
     }
-    const stet_conv_pass *pass = fast->pass;
-    const stet_conv_geometry *g = &pass->geometry;
     stet_stream x = stet_conv_codes(call->inputs[0], layer->inputs[0].affine.shift);
-    stet_conv_clear(pass, x.affine.shift, call->scratch);
-    if (fast->factors) {
-        stet_conv_run(call->isa, pass,
-                      (stet_conv_call){x, call->samples, call->output,
-                                       .rescale = {fast->factors, layer->output.affine}},
-                      call->scratch);
-        return;
-    }
-    int32_t *sums = (int32_t *)((char *)call->scratch + pass->scratch_bytes);
-    for (int64_t first = 0; first < call->samples; first += pass->chunk) {
-        int64_t samples = stet_min(pass->chunk, call->samples - first);
-        stet_conv_run(call->isa, pass,
-                      (stet_conv_call){stet_stream_at(x, first * stet_conv_input_size(g)), samples, sums},
-                      call->scratch);
-        stet_int_conv_rescale(call->isa, layer->settings, sums, samples * stet_output_pixels(g),
-                              layer->output.affine, call->output + first * stet_conv_output_size(g));
-    }
+    stet_conv_clear(fast->pass, x.affine.shift, call->scratch);
+    stet_conv_run(
+        call->isa, fast->pass,
+        (stet_conv_call){x, call->samples, .take = rescale_block, .taker = &(running_layer){layer, call}},
+        call->scratch);
 }
 
 static const stet_field fields[] = {

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "integer/conv.h"
+#include "integer/float_rescale.h"
 #include "kernels/gru_products.h"
 
 static const char *side_fault(const stet_int_gru_side *side, int64_t channels, int64_t length) {
@@ -50,6 +51,7 @@ static const char *check(const stet_int_layer *layer) {
 typedef struct {
     stet_plain_gru plain;
     stet_gru_products products;
+    const float *input_factors, *state_factors;
 } prepared_gru;
 
 typedef struct {
@@ -71,6 +73,8 @@ static size_t lay_out(const stet_int_layer *layer, void *memory, gru_scratch *s)
     s->cell.previous = stet_carve(&carver, units);
     s->cell.reset = stet_carve(&carver, units);
     s->cell.next = stet_carve(&carver, units);
+    s->cell.input_factors = gru->input_factors;
+    s->cell.state_factors = gru->state_factors;
     s->x = stet_carve(&carver, (int64_t)STET_GRU_ROWS * g->inputs);
     s->inputs = stet_carve(&carver, word * STET_GRU_ROWS * 3 * g->hidden);
     s->product = stet_carve(&carver, (int64_t)gru->products.scratch_bytes);
@@ -89,6 +93,14 @@ static stet_gru_side side_to_pack(const stet_int_gru_side *side, int32_t shift) 
         .shift = shift};
 }
 
+static const float *float_factors(const stet_int_gru_side *side, int64_t channels, int64_t length,
+                                  stet_arena *arena) {
+    stet_rescaled_filters filters = {
+        side_to_pack(side, 0).filters, channels, length, NULL, side->multipliers.data,
+        side->right_shifts.data};
+    return stet_float_factors(&filters, channels, arena);
+}
+
 static void prepare(stet_int_layer *layer, stet_arena *arena) {
     const stet_int_gru *gru = layer->settings;
     prepared_gru *prepared = layer->prepared = stet_arena_take(arena, sizeof *prepared);
@@ -105,6 +117,9 @@ static void prepare(stet_int_layer *layer, stet_arena *arena) {
                                        state.high};
     prepared->products = stet_gru_products_new(arena, &gru->geometry, side_to_pack(&gru->input, input_shift),
                                                side_to_pack(&gru->state, state.shift), STET_U8);
+    int64_t hidden = gru->geometry.hidden;
+    prepared->input_factors = float_factors(&gru->input, 3 * hidden, gru->geometry.inputs, arena);
+    prepared->state_factors = float_factors(&gru->state, 3 * hidden, hidden, arena);
     gru_scratch measured;
     layer->scratch_bytes = lay_out(layer, NULL, &measured);
 }

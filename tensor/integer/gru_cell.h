@@ -8,12 +8,13 @@
 // Arrays are [rows][hidden], unless they say otherwise.
 typedef struct {
     int64_t rows;
-    const int32_t *inputs;            // W's sums, [rows][3 * hidden]
-    int32_t *gates;                   // U's sums for r and z, and then r and z, [rows][2 * hidden]
-    int32_t *recurrent;               // U's sums for n, and then its terms
-    int32_t *candidate;               // n
-    int32_t *steps;                   // the new state before it is rounded; see stet_gru_blend
-    uint8_t *previous, *reset, *next; // the codes of h before the step, of r * h, and of h after it
+    const int32_t *inputs;                      // W's sums, [rows][3 * hidden]
+    int32_t *gates;                             // U's sums for r and z, and then r and z, [rows][2 * hidden]
+    int32_t *recurrent;                         // U's sums for n, and then its terms
+    int32_t *candidate;                         // n
+    int32_t *steps;                             // the new state before it is rounded; see stet_gru_blend
+    uint8_t *previous, *reset, *next;           // the codes of h before the step, of r * h, and of h after it
+    const float *input_factors, *state_factors; // each side's stet_float_factors, or NULL
 } stet_int_gru_cell;
 
 typedef struct {

@@ -9,10 +9,13 @@ STET_INLINE vi clamp(vi value, int32_t low, int32_t high) {
     return vi_min(vi_max(value, vi_all(low)), vi_all(high));
 }
 
-STET_INLINE vi term(const stet_plain_gru_side *side, int64_t channel, const int32_t *sums, int n) {
-    vi rescaled = vi_rescaled(vi_load(sums, n), vi_load(side->multipliers + channel, n),
-                              vi_load(side->right_shifts + channel, n));
-    return clamp(rescaled, -STET_GRU_LARGEST, STET_GRU_LARGEST) + vi_load(side->bias + channel, n);
+STET_INLINE vi term(const stet_plain_gru_side *side, const float *factors, int64_t channel,
+                    const int32_t *sums, int n) {
+    vi rescaled = factors ? vi_rescaled_in_floats(vi_load(sums, n), vf_load(factors + channel, n), 0)
+                          : clamp(vi_rescaled(vi_load(sums, n), vi_load(side->multipliers + channel, n),
+                                              vi_load(side->right_shifts + channel, n)),
+                                  -STET_GRU_LARGEST, STET_GRU_LARGEST);
+    return rescaled + vi_load(side->bias + channel, n);
 }
 
 STET_INLINE vi vi_tanh(vi x) {
@@ -35,7 +38,8 @@ static void open_gates(const stet_plain_gru *shared, const stet_int_gru_cell *ce
         int32_t *gates = c.gates + 2 * at;
         FOR_EACH_VECTOR(i, n, 2 * hidden, {
             vi_store(gates + i, n,
-                     term(&gru.input, i, c.inputs + 3 * at + i, n) + term(&gru.state, i, gates + i, n));
+                     term(&gru.input, c.input_factors, i, c.inputs + 3 * at + i, n) +
+                         term(&gru.state, c.state_factors, i, gates + i, n));
         });
     }
     FOR_EACH_VECTOR(i, n, 2 * c.rows * hidden, {
@@ -56,11 +60,11 @@ static void update(const stet_plain_gru *shared, const stet_int_gru_cell *cell) 
     for (int64_t at = 0; at < c.rows * hidden; at += hidden)
         FOR_EACH_VECTOR(i, n, hidden, {
             int64_t channel = 2 * hidden + i;
-            vi recurrent = term(&gru.state, channel, c.recurrent + at + i, n);
+            vi recurrent = term(&gru.state, c.state_factors, channel, c.recurrent + at + i, n);
             vi_store(c.recurrent + at + i, n, recurrent);
             if (!gru.geometry.reset_before) recurrent = gated(vi_load(c.gates + 2 * at + i, n), recurrent);
             vi_store(c.candidate + at + i, n,
-                     term(&gru.input, channel, c.inputs + 3 * at + channel, n) + recurrent);
+                     term(&gru.input, c.input_factors, channel, c.inputs + 3 * at + channel, n) + recurrent);
         });
     FOR_EACH_VECTOR(i, n, c.rows * hidden,
                     { vi_store(c.candidate + i, n, vi_tanh(vi_load(c.candidate + i, n))); });

@@ -19,29 +19,53 @@ typedef struct {
 
 // The outputs that use the same taps. There is one phase unless the convolution is transposed.
 typedef struct {
-    int64_t pixels;          // in one sample
+    int64_t pixels;          // in one sample; a fold of them counts once
     int32_t *rows, *targets; // [chunk][pixels]: each window's byte offset, and its output pixel
     int64_t step_count;
     int32_t *steps; // each word's byte offset within a window
+    int64_t depth;  // rows of `packed`
     int segment_count;
     stet_filter_segment *segments;
-    uint32_t *packed; // [groups][panels][step_count][panel_width]
-    uint32_t *start;  // [out_channels]
-    uint32_t *halved; // the same for STET_WORD_I16_I8; may be NULL
+    uint32_t *packed; // [groups][panels][depth][panel_width]
+    uint32_t *start;  // [groups][columns]
 } stet_conv_phase;
 
-typedef struct {
+typedef struct stet_conv_pass {
     stet_conv_geometry geometry;
     stet_word_format format;
     int64_t chunk;                    // the most samples that are staged at once
     int64_t height, width, top, left; // of a staged sample, and where the image lies in it
-    int64_t groups, columns;          // products in a phase, and the output channels of each
+    int64_t fold;                     // neighbouring pixels in one row of the product, where channels are few
+    int64_t groups, columns;          // products in a phase, and the outputs in a row of each
     int64_t panels, panel_width;
-    size_t staged_bytes, scratch_bytes; // scratch starts with the staged samples
+    int64_t block;                    // output pixels whose sums are made together
+    size_t staged_bytes, block_bytes; // scratch starts with the staged samples, and a block's sums follow
+    size_t scratch_bytes;
     int phase_count;
     stet_conv_phase *phases;
-    struct stet_winograd *winograd; // NULL where the convolution is direct
+    struct stet_winograd *winograd;    // NULL where the convolution is direct
+    const struct stet_conv_pass *lone; // NULL, or the same with byte weights, for a call of one pixel
 } stet_conv_pass;
+
+static inline bool stet_conv_is_padded(const stet_conv_pass *pass) {
+    return pass->height != pass->geometry.y.in || pass->width != pass->geometry.x.in;
+}
+
+static inline uint32_t *stet_packed_at(const stet_conv_pass *pass, const stet_conv_phase *phase,
+                                       int64_t group, int64_t column) {
+    int64_t panel = group * pass->panels + column / STET_PANEL;
+    return phase->packed + panel * phase->depth * pass->panel_width + column % STET_PANEL;
+}
+
+static inline stet_product stet_product_with_filters(const stet_conv_pass *pass, const stet_conv_phase *phase,
+                                                     int64_t group) {
+    return (stet_product){.step_count = phase->step_count,
+                          .b = stet_packed_at(pass, phase, group, 0),
+                          .columns = pass->columns,
+                          .b_pitch = pass->panel_width,
+                          .b_panel = phase->depth * pass->panel_width,
+                          .c_pitch = pass->groups * pass->columns};
+}
 
 // [out_channels][filter length]. Codes with a shift for each filter count as code - shifts[filter].
 typedef struct {
@@ -65,23 +89,27 @@ bool stet_conv_is_depthwise(const stet_conv_geometry *geometry);
 // How many of `samples` to stage at once: enough to fill the product's tiles, and few enough for the cache.
 int64_t stet_conv_chunk(const stet_conv_geometry *geometry, int64_t samples);
 
-// The fastest format for floats, and for uint8 codes with int8 or shifted uint8 weights.
+// The fastest format for floats.
 stet_word_format stet_conv_float_format(stet_isa isa, const stet_conv_geometry *geometry,
                                         stet_dtype precision);
-stet_word_format stet_conv_integer_format(stet_isa isa, const stet_conv_geometry *geometry,
-                                          bool shifted_weights);
 // The dtype in which a format stages its input.
 stet_dtype stet_staged_dtype(stet_word_format format);
 
+// The largest tile of Winograd's method that a pass may use. Large tiles multiply float32's rounding errors
+// by ten or so, and have no room for shifted weights.
+typedef enum { STET_NO_TILES = 1, STET_SMALL_TILES = 2, STET_LARGE_TILES = 4 } stet_tile_size;
+
 // A pass by the fastest method: Winograd's where that pays, and otherwise direct.
 stet_conv_pass *stet_conv_pass_new(stet_arena *arena, const stet_conv_geometry *geometry,
-                                   stet_word_format format, int64_t chunk);
-stet_conv_pass *stet_direct_pass_new(stet_arena *arena, const stet_conv_geometry *geometry,
-                                     stet_word_format format, int64_t chunk);
+                                   stet_word_format format, int64_t chunk, stet_tile_size largest_tile);
+// The same for uint8 codes, in the fastest format for int8 or shifted uint8 weights.
+stet_conv_pass *stet_integer_pass_new(stet_arena *arena, const stet_conv_geometry *geometry,
+                                      bool shifted_weights, int64_t chunk);
+// For filters that are packed once and used often: readies a pass with int8 weights for calls of a single
+// pixel.
+void stet_conv_expect_lone_rows(stet_arena *arena, stet_conv_pass *pass);
 // Lays the filters out for the product, on all threads. Integer filters are given with a scale of 1.
 void stet_conv_pack(stet_context *cx, const stet_conv_pass *pass, stet_filters filters);
-// After packing int8 filters for good: readies the pass for calls of a single output pixel.
-void stet_conv_pack_for_lone_rows(stet_arena *arena, const stet_conv_pass *pass);
 // After packing: makes sums start from `bias` (float or int32, or NULL), and count inputs from their shift.
 void stet_conv_start_from(stet_context *cx, const stet_conv_pass *pass, const void *bias,
                           int32_t input_shift);
@@ -98,10 +126,12 @@ const char *stet_conv_stage_pairs(stet_isa isa, const stet_conv_pass *pass, stet
 typedef struct {
     stet_stream x; // codes come with their shift and a scale of 1
     int64_t samples;
-    void *y; // float or int32 sums; codes if there is a rescale
+    void *y; // float or int32 sums; NULL if `take` is all that needs them
     bool accumulate;
-    stet_float_rescale rescale;
     stet_span panels; // of a linear layer: only these panels of its outputs; all, if it is empty
+    // Unless it is NULL, this gets each block of sums while it is in cache, with the block's output pixels.
+    void (*take)(const void *taker, const void *sums, stet_span pixels);
+    const void *taker;
 } stet_conv_call;
 
 // Any number of samples, on this thread.

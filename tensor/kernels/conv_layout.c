@@ -4,6 +4,8 @@
 #include "kernels/winograd.h"
 
 enum { LARGEST_SIZE = 1 << 28, ROWS_IN_A_CHUNK = 192, ELEMENTS_IN_A_CHUNK = 1 << 17 };
+// A block's rows are a multiple of every tile's.
+enum { SUMS_IN_A_BLOCK = 1 << 12, BLOCK_GRAIN = 24, FEWEST_ROWS_IN_A_BLOCK = 48 };
 
 // The inputs that an axis's windows reach, with the image: [first, first + size).
 typedef struct {
@@ -73,16 +75,9 @@ stet_word_format stet_conv_float_format(stet_isa isa, const stet_conv_geometry *
     return stet_uses_bf16_dot(isa, precision) ? STET_WORD_BF16 : STET_WORD_F32;
 }
 
-// A shifted weight spans 9 bits, so it takes the 16-bit product.
-stet_word_format stet_conv_integer_format(stet_isa isa, const stet_conv_geometry *g, bool shifted_weights) {
-    if (stet_conv_is_depthwise(g)) return STET_WORD_DEPTHWISE_U8;
-    return !shifted_weights && stet_product_kernels_for(isa)->multiply[STET_WORD_BYTES] ? STET_WORD_BYTES
-                                                                                        : STET_WORD_I16;
-}
-
 stet_dtype stet_staged_dtype(stet_word_format format) {
-    static const stet_dtype dtypes[STET_WORD_FORMATS] = {STET_F32, STET_BF16, STET_I16,
-                                                         STET_U8,  STET_F32,  STET_U8};
+    static const stet_dtype dtypes[STET_WORD_FORMATS] = {STET_F32, STET_BF16, STET_I16, STET_U8,
+                                                         STET_F32, STET_I16,  STET_U8,  STET_U8};
     return dtypes[format];
 }
 
@@ -93,14 +88,14 @@ static void list_windows(const stet_conv_pass *pass, stet_conv_phase *phase, int
     int64_t height = stet_groups_of(g->y.out - py, g->y.spread),
             width = stet_groups_of(g->x.out - px, g->x.spread);
     int64_t pixel_bytes = g->in_channels * stet_dtype_size(stet_staged_dtype(pass->format));
-    phase->pixels = height * width;
+    phase->pixels = height * width / pass->fold;
     int32_t *row = phase->rows =
         stet_arena_take(arena, (size_t)(pass->chunk * phase->pixels) * sizeof(int32_t));
     int32_t *target = phase->targets =
         stet_arena_take(arena, (size_t)(pass->chunk * phase->pixels) * sizeof(int32_t));
     for (int64_t sample = 0; row && target && sample < pass->chunk; sample++)
         for (int64_t i = 0; i < height; i++)
-            for (int64_t j = 0; j < width; j++) {
+            for (int64_t j = 0; j < width; j += pass->fold) {
                 *row++ =
                     (int32_t)(((sample * pass->height + i * g->y.stride) * pass->width + j * g->x.stride) *
                               pixel_bytes);
@@ -131,7 +126,7 @@ static void list_steps(const stet_conv_pass *pass, stet_conv_phase *phase, int p
     int64_t per_word = stet_conv_is_depthwise(g) ? 1 : 4 / size,
             taps = count_taps(g->y, py) * count_taps(g->x, px);
     phase->steps =
-        stet_arena_take(arena, (size_t)(taps * stet_groups_of(channels, per_word)) * sizeof(int32_t));
+        stet_arena_alloc(arena, (size_t)(taps * stet_groups_of(channels, per_word) + 1) * sizeof(int32_t));
     phase->segments = stet_arena_take(arena, (size_t)taps * sizeof(stet_filter_segment));
     if (!phase->steps || !phase->segments) return;
 
@@ -152,6 +147,8 @@ static void list_steps(const stet_conv_pass *pass, stet_conv_phase *phase, int p
             slot += channels;
             next_element = element + channels;
         }
+    if (pass->format == STET_WORD_DEPTHWISE_I16) phase->step_count = stet_groups_of(phase->step_count, 2);
+    phase->depth = phase->step_count * stet_rows_for_a_step(pass->format);
 }
 
 static stet_conv_axis in_whole_tiles(stet_conv_axis axis, int tile) {
@@ -159,13 +156,35 @@ static stet_conv_axis in_whole_tiles(stet_conv_axis axis, int tile) {
     return axis;
 }
 
-// A staged sample has room for the windows of whole tiles of `tile` x `tile` outputs.
-static stet_conv_pass *lay_out(stet_arena *arena, const stet_conv_geometry *g, stet_word_format format,
-                               int64_t chunk, int tile) {
+// Without a stride, a row of a depthwise convolution is one long pixel. The fold that fills most of its
+// vectors.
+static int64_t fold_for(stet_isa isa, const stet_conv_geometry *g, stet_word_format format) {
+    if (format != STET_WORD_DEPTHWISE_I16 || g->x.stride > 1 || g->x.spread > 1 || g->y.spread > 1) return 1;
+    int64_t best = 1, width = 2L * stet_product_kernels_for(isa)->lanes;
+    for (int64_t fold = 2; fold <= width; fold++)
+        if (g->x.out % fold == 0 && stet_groups_of(fold * g->out_channels, width) * best <
+                                        stet_groups_of(best * g->out_channels, width) * fold)
+            best = fold;
+    return best;
+}
+
+// Phases interleave their outputs, so no part of a chunk is ready before the whole.
+static int64_t direct_block(const stet_conv_pass *pass) {
+    int64_t pixels = pass->chunk * stet_output_pixels(&pass->geometry);
+    int64_t rows = SUMS_IN_A_BLOCK / (pass->groups * pass->columns) / BLOCK_GRAIN * BLOCK_GRAIN;
+    return pass->phase_count > 1 ? pixels
+                                 : stet_min(pixels, stet_max(rows, FEWEST_ROWS_IN_A_BLOCK) * pass->fold);
+}
+
+// A staged sample has room for the windows of whole tiles of outputs.
+stet_conv_pass *stet_conv_pass_new(stet_arena *arena, const stet_conv_geometry *g, stet_word_format format,
+                                   int64_t chunk, stet_tile_size largest_tile) {
     stet_conv_pass *pass = stet_arena_take(arena, sizeof *pass);
     if (!pass) return NULL;
+    stet_tile_size tile = stet_winograd_tile(arena->context->isa, g, format, chunk, largest_tile);
     extent y = extent_of(in_whole_tiles(g->y, tile)), x = extent_of(in_whole_tiles(g->x, tile));
-    int64_t groups = stet_conv_is_depthwise(g) ? 1 : g->groups, columns = g->out_channels / groups;
+    int64_t fold = fold_for(arena->context->isa, g, format);
+    int64_t groups = stet_conv_is_depthwise(g) ? 1 : g->groups, columns = fold * g->out_channels / groups;
     int64_t staged_bytes =
         chunk * y.size * x.size * g->in_channels * stet_dtype_size(stet_staged_dtype(format));
     int across = (int)stet_min(g->x.spread, g->x.out), down = (int)stet_min(g->y.spread, g->y.out);
@@ -177,35 +196,54 @@ static stet_conv_pass *lay_out(stet_arena *arena, const stet_conv_geometry *g, s
         .width = x.size,
         .top = -y.first,
         .left = -x.first,
+        .fold = fold,
         .groups = groups,
         .columns = columns,
         .panels = stet_groups_of(columns, STET_PANEL),
-        .panel_width = stet_min(STET_PANEL, stet_round_up(columns, 16)),
+        .panel_width =
+            stet_min(STET_PANEL, stet_round_up(columns, format == STET_WORD_DEPTHWISE_I16 ? 32 : 16)),
         .staged_bytes = (size_t)stet_round_up(staged_bytes + STET_OVERREAD, STET_ALIGNMENT),
         .phase_count = down * across,
     };
-    pass->scratch_bytes = pass->staged_bytes;
     pass->phases = stet_arena_alloc(arena, (size_t)pass->phase_count * sizeof(stet_conv_phase));
     for (int i = 0; i < pass->phase_count && !stet_failed(arena->context); i++) {
         stet_conv_phase *phase = &pass->phases[i];
         list_windows(pass, phase, i / across, i % across, arena);
         list_steps(pass, phase, i / across, i % across, arena);
-        phase->packed = stet_arena_alloc(
-            arena, (size_t)(groups * pass->panels * phase->step_count * pass->panel_width) * 4);
-        phase->start = stet_arena_alloc(arena, (size_t)g->out_channels * 4);
+        phase->packed =
+            stet_arena_alloc(arena, (size_t)(groups * pass->panels * phase->depth * pass->panel_width) * 4);
+        phase->start = stet_arena_alloc(arena, (size_t)(groups * columns + STET_PANEL) * 4);
     }
+    pass->block = direct_block(pass);
+    size_t method_bytes = tile > STET_NO_TILES ? stet_winograd_lay_out(pass, tile, arena) : 0;
+    pass->block_bytes = (size_t)stet_round_up(4 * pass->block * g->out_channels, STET_ALIGNMENT);
+    pass->scratch_bytes = pass->staged_bytes + pass->block_bytes + method_bytes;
     return stet_failed(arena->context) ? NULL : pass;
 }
 
-stet_conv_pass *stet_direct_pass_new(stet_arena *arena, const stet_conv_geometry *g, stet_word_format format,
-                                     int64_t chunk) {
-    return lay_out(arena, g, format, chunk, 1);
+// A shifted weight spans 9 bits, so it takes the 16-bit product. So does a layer that gains from Winograd's
+// method, or whose taps would leave words of bytes half empty, unless bytes have an instruction of their own.
+static stet_word_format integer_format(stet_isa isa, const stet_conv_geometry *g, bool shifted_weights,
+                                       int64_t chunk) {
+    if (stet_conv_is_depthwise(g)) return STET_WORD_DEPTHWISE_I16;
+    stet_word_format bytes = stet_product_kernels_for(isa)->for_codes;
+    int64_t run = g->in_channels / g->groups * (g->groups == 1 && g->x.dilation == 1 ? g->x.kernel : 1L);
+    bool wasteful = 8 * stet_round_up(run, 4) > 9 * stet_round_up(run, 2);
+    bool tiled = stet_winograd_tile(isa, g, STET_WORD_I16, chunk, STET_LARGE_TILES) > STET_NO_TILES;
+    return shifted_weights || (bytes != STET_WORD_BYTES && (wasteful || tiled)) ? STET_WORD_I16 : bytes;
 }
 
-stet_conv_pass *stet_conv_pass_new(stet_arena *arena, const stet_conv_geometry *g, stet_word_format format,
-                                   int64_t chunk) {
-    bool winograd = stet_winograd_pays(arena->context->isa, g, format, chunk);
-    stet_conv_pass *pass = lay_out(arena, g, format, chunk, winograd ? 2 : 1);
-    if (pass && winograd) stet_winograd_lay_out(pass, arena);
-    return stet_failed(arena->context) ? NULL : pass;
+stet_conv_pass *stet_integer_pass_new(stet_arena *arena, const stet_conv_geometry *g, bool shifted_weights,
+                                      int64_t chunk) {
+    return stet_conv_pass_new(arena, g, integer_format(arena->context->isa, g, shifted_weights, chunk), chunk,
+                              shifted_weights ? STET_SMALL_TILES : STET_LARGE_TILES);
+}
+
+// A lone row uses each weight once, so it waits for memory, and two bytes for a weight are twice the wait.
+void stet_conv_expect_lone_rows(stet_arena *arena, stet_conv_pass *pass) {
+    const stet_conv_geometry *g = &pass->geometry;
+    stet_word_format format = stet_product_kernels_for(arena->context->isa)->for_lone_codes;
+    if (format != pass->format && g->groups == 1 && pass->height * pass->width == 1 &&
+        stet_output_pixels(g) == 1 && pass->phases->segment_count == 1)
+        pass->lone = stet_conv_pass_new(arena, g, format, 1, STET_NO_TILES);
 }

@@ -4,14 +4,14 @@ const stet_conv_pass *stet_gru_pack(stet_arena *arena, stet_gru_side side, int64
                                     stet_dtype precision) {
     stet_context *cx = arena->context;
     stet_conv_geometry linear = stet_linear_geometry(1, in, out);
-    stet_word_format format = precision == STET_U8
-                                  ? stet_conv_integer_format(cx->isa, &linear, side.filters.shifts)
-                                  : stet_conv_float_format(cx->isa, &linear, precision);
-    const stet_conv_pass *pass = stet_conv_pass_new(arena, &linear, format, STET_GRU_ROWS);
+    stet_conv_pass *pass =
+        precision == STET_U8
+            ? stet_integer_pass_new(arena, &linear, side.filters.shifts, STET_GRU_ROWS)
+            : stet_conv_pass_new(arena, &linear, stet_conv_float_format(cx->isa, &linear, precision),
+                                 STET_GRU_ROWS, STET_NO_TILES);
     if (!pass) return NULL;
+    if (precision == STET_U8 && !side.filters.shifts) stet_conv_expect_lone_rows(arena, pass);
     stet_conv_pack(cx, pass, side.filters);
-    if (side.filters.values.dtype == STET_I8 && precision == STET_U8)
-        stet_conv_pack_for_lone_rows(arena, pass);
     stet_conv_start_from(cx, pass, side.bias, side.shift);
     return pass;
 }

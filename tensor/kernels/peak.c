@@ -9,10 +9,10 @@ enum { ROWS = 60, WORDS = 96, TRIALS = 200 };
 double stet_peak_rate(stet_context *cx, stet_dtype precision) {
     stet_arena memory = {.context = cx};
     stet_conv_geometry linear = stet_linear_geometry(ROWS, WORDS, STET_PANEL);
-    stet_word_format format = precision == STET_U8 ? stet_conv_integer_format(cx->isa, &linear, false)
+    stet_word_format format = precision == STET_U8 ? stet_product_kernels_for(cx->isa)->for_codes
                                                    : stet_conv_float_format(cx->isa, &linear, precision);
     // Zeros serve as the numbers and as the offsets to them.
-    const void *zeros = stet_arena_alloc(&memory, sizeof(uint32_t[WORDS][STET_PANEL]));
+    const void *zeros = stet_arena_alloc(&memory, sizeof(uint32_t[2 * WORDS][STET_PANEL]));
     stet_product product = {zeros,
                             zeros,
                             zeros,

@@ -19,10 +19,19 @@ typedef enum {
     STET_WORD_I16,   // two int16; int32 sums
     STET_WORD_BYTES, // four uint8 in a, four int8 in b; int32 sums
     STET_WORD_DEPTHWISE_F32,
-    STET_WORD_DEPTHWISE_U8, // one uint8 in a, an int32 of at most 16 bits in b; int32 sums
-    STET_WORD_I16_I8,       // two int16 in a; b has half-words of two int8, which halves a lone row's reading
+    STET_WORD_DEPTHWISE_I16, // b has two int16, and a one at each of the next two offsets in `steps`
+    STET_WORD_SIGNS_IN_B,    // as bytes, but b has two rows for each step: sizes, and masks for signs
+    STET_WORD_SIGNS_IN_A,    // as bytes, for one row whose words are consecutive
     STET_WORD_FORMATS
 } stet_word_format;
+
+// AVX2 adds two products of bytes in 16 bits, which is safe only if both factors are at most 128 in size. So
+// the last two formats centre a, and move the sign of one factor into the other. An exclusive or moves it,
+// giving -x - 1 for -x. In STET_WORD_SIGNS_IN_B what that loses depends on b alone, and stet_conv_start_from
+// puts it back. A lone row waits for memory, so it keeps b small, and counts the loss itself.
+static inline int64_t stet_rows_for_a_step(stet_word_format format) {
+    return format == STET_WORD_SIGNS_IN_B ? 2 : 1;
+}
 
 enum {
     STET_PANEL = 64, // b is stored in panels of this many columns
@@ -30,25 +39,17 @@ enum {
         64, // bytes that may be read, and ignored, past the end of b, and of a when it is depthwise
 };
 
-// Turns int32 sums into codes on their way out: round(sum * factors[n]) + shift, with one rounding.
-// integer/conv.c says when this equals the integer rescale.
-typedef struct {
-    const float *factors;
-    stet_affine affine;
-} stet_float_rescale;
-
 typedef struct {
     const char *a;
     const int32_t *rows, *steps; // byte offsets into a
     int64_t row_count, step_count;
     const uint32_t *b; // b[k][n] is at n / STET_PANEL * b_panel + k * b_pitch + n % STET_PANEL
     int64_t columns, b_pitch, b_panel;
-    const void *start;      // NULL for zeros
-    void *c;                // words; bytes if there is a rescale
+    const void *start;      // in the order of b's columns, and whole vectors of it; NULL for zeros
+    void *c;                // floats or int32
     const int32_t *targets; // NULL: row i
     int64_t c_pitch;
-    bool accumulate;            // float sums add to c
-    stet_float_rescale rescale; // unless its factors are NULL
+    bool accumulate; // float sums add to c
 } stet_product;
 
 typedef struct {
@@ -57,9 +58,19 @@ typedef struct {
     // words[i] = even[i] and odd[i] as two bfloat16. `odd` may be NULL, for zeros. It comes with
     // STET_WORD_BF16.
     void (*pair)(const stet_stream *even, const stet_stream *odd, uint32_t *words, stet_block block);
-    // STET_WORD_BYTES multiplies by a - byte_offset. stet_conv_start_from makes up the difference.
-    int32_t byte_offset;
+    // For STET_WORD_SIGNS_IN_B: the int8 in 16 columns of b's even rows become sizes, with masks in the odd
+    // rows.
+    void (*split_signs)(uint32_t *b, int64_t pitch, int64_t steps);
+    stet_word_format for_codes, for_lone_codes; // the fastest with int8 weights: for many rows, and for one
+    int lanes;
 } stet_product_kernels;
+
+// Where b keeps column n in STET_WORD_DEPTHWISE_I16. Of the quads of columns that two vectors hold, the first
+// vector has the even ones, because that is how a CPU interleaves int16.
+static inline int64_t stet_paired_column(int64_t n, int64_t lanes) {
+    int64_t within = n & (2 * lanes - 1), quad = within / 4;
+    return n - within + quad % 2 * lanes + quad / 2 * 4 + n % 4;
+}
 
 STET_DECLARE_KERNELS(stet_product_kernels)
 

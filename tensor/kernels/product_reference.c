@@ -1,6 +1,5 @@
 #include "kernels/product.h"
 
-#include <math.h>
 #include <string.h>
 
 #include "core/cpu.h"
@@ -31,25 +30,18 @@ STET_INLINE void integer_row(const stet_product *p, int64_t i, int64_t first, in
     uint32_t sums[STET_PANEL] = {0};
     if (p->start) memcpy(sums, (const int32_t *)p->start + first, (size_t)count * sizeof(int32_t));
     for (int64_t k = 0; k < p->step_count; k++) {
-        const char *a = p->a + p->rows[i] + p->steps[k];
+        const char *a = p->a + p->rows[i];
         const uint32_t *b = b_at(p, k, first);
         for (int64_t n = 0; n < count; n++) {
-            int16_t x[2] = {0}, w[2];
-            if (depthwise)
-                x[0] = (uint8_t)a[first + n];
-            else
-                memcpy(x, a, sizeof x);
+            int16_t w[2];
             memcpy(w, &b[n], sizeof w);
-            sums[n] += (uint32_t)(x[0] * w[0] + x[1] * w[1]);
+            for (int64_t half = 0; half < 2; half++) {
+                const int16_t *x = (const int16_t *)(a + p->steps[depthwise ? 2 * k + half : k]);
+                sums[n] += (uint32_t)(x[depthwise ? first + n : half] * w[half]);
+            }
         }
     }
-    if (!p->rescale.factors)
-        memcpy((int32_t *)p->c + c_index(p, i, first), sums, (size_t)count * sizeof(int32_t));
-    for (int64_t n = 0; p->rescale.factors && n < count; n++) {
-        stet_affine to = p->rescale.affine;
-        double code = rint((double)(float)(int32_t)sums[n] * p->rescale.factors[first + n]) + to.shift;
-        ((uint8_t *)p->c)[c_index(p, i, first + n)] = (uint8_t)fmin(fmax(code, to.low), to.high);
-    }
+    memcpy((int32_t *)p->c + c_index(p, i, first), sums, (size_t)count * sizeof(int32_t));
 }
 
 STET_INLINE void multiply(const stet_product *p, bool integer, bool depthwise) {
@@ -64,14 +56,17 @@ STET_INLINE void multiply(const stet_product *p, bool integer, bool depthwise) {
 static void multiply_f32(const stet_product *p) { multiply(p, false, false); }
 static void multiply_i16(const stet_product *p) { multiply(p, true, false); }
 static void depthwise_f32(const stet_product *p) { multiply(p, false, true); }
-static void depthwise_u8(const stet_product *p) { multiply(p, true, true); }
+static void depthwise_i16(const stet_product *p) { multiply(p, true, true); }
 
 STET_DEFINE_KERNELS(stet_product_kernels) = {{
-    [STET_WORD_F32] = multiply_f32,
-    [STET_WORD_I16] = multiply_i16,
-    [STET_WORD_DEPTHWISE_F32] = depthwise_f32,
-    [STET_WORD_DEPTHWISE_U8] = depthwise_u8,
-}};
+                                                 [STET_WORD_F32] = multiply_f32,
+                                                 [STET_WORD_I16] = multiply_i16,
+                                                 [STET_WORD_DEPTHWISE_F32] = depthwise_f32,
+                                                 [STET_WORD_DEPTHWISE_I16] = depthwise_i16,
+                                             },
+                                             .for_codes = STET_WORD_I16,
+                                             .for_lone_codes = STET_WORD_I16,
+                                             .lanes = 4};
 
 bool stet_uses_bf16_dot(stet_isa isa, stet_dtype precision) {
     return precision == STET_BF16 && stet_product_kernels_for(isa)->multiply[STET_WORD_BF16] &&

@@ -4,150 +4,153 @@
 
 #include "kernels/product.h"
 #include "vector/streams.h"
-#include "vector/sums.h"
 
 enum { MOST_ROWS = TILE_ROWS_1, MOST_VECTORS = LANES < 16 ? 8 : 4 }; // within a panel
+enum { LOW_ROWS = 4 };                                               // the fewest that keep a core busy
+
+enum { SPLIT_WORDS = 1024 }; // of a lone row, split into sizes and signs at once
 
 // These are constants wherever a tile is compiled.
 typedef struct {
     stet_word_format format;
     int rows, vectors;
-    bool whole; // all of its rows exist
+    bool whole; // all of its columns exist
 } tile_shape;
+
+typedef vi tile_sums[MOST_ROWS][MOST_VECTORS];
 
 STET_INLINE bool has_float_sums(stet_word_format format) {
     return format == STET_WORD_F32 || format == STET_WORD_BF16 || format == STET_WORD_DEPTHWISE_F32;
 }
 
-STET_INLINE const char *first_word(stet_word_format format, const char *a, int64_t column) {
-    return a + column * (format == STET_WORD_DEPTHWISE_F32 ? 4 : format == STET_WORD_DEPTHWISE_U8);
+STET_INLINE int64_t bytes_per_column(stet_word_format format) {
+    return format == STET_WORD_DEPTHWISE_F32 ? 4 : format == STET_WORD_DEPTHWISE_I16 ? 2 : 0;
 }
 
-STET_INLINE vi load_a(stet_word_format format, const char *a, int64_t column) {
-    if (format == STET_WORD_DEPTHWISE_F32) return vi_load(a + 4 * column, LANES);
-    if (format == STET_WORD_DEPTHWISE_U8) return vi_load_u8(a + column, LANES);
-    int32_t word;
-    memcpy(&word, a, sizeof word);
-    return vi_all(word);
+STET_INLINE vi all_lanes(const char *word) {
+    int32_t bits;
+    memcpy(&bits, word, sizeof bits);
+    return vi_all(bits);
 }
 
-STET_INLINE vi load_b(stet_word_format format, const uint32_t *b, int64_t index) {
-    return format == STET_WORD_I16_I8 ? vi_load_i8_pairs((const int16_t *)b + index)
-                                      : vi_load(b + index, LANES);
-}
-
-STET_INLINE vi dot(stet_word_format format, vi sum, vi a, vi b) {
-    if (format == STET_WORD_BYTES) return dot_bytes(sum, a, b);
-    if (format == STET_WORD_DEPTHWISE_U8) return dot_byte_i16(sum, a, b);
-    if (format == STET_WORD_BF16) return dot_bf16(sum, a, b);
-    return has_float_sums(format) ? (vi)vf_fma((vf)a, (vf)b, (vf)sum) : dot_i16(sum, a, b);
-}
-
-STET_INLINE int64_t c_index(const stet_product *p, int64_t row, int64_t column) {
-    return (p->targets ? p->targets[row] : row) * p->c_pitch + column;
-}
-
-STET_INLINE int lanes_of(tile_shape tile, int vector, int last_lanes) {
-    return vector + 1 < tile.vectors ? LANES : last_lanes;
-}
-
-STET_INLINE void store_words(const stet_product *p, tile_shape tile, int64_t row, int64_t column,
-                             int last_lanes, vi sums[MOST_ROWS][MOST_VECTORS], bool accumulate) {
-    UNROLL for (int r = 0; r < tile.rows; r++) {
-        if (!tile.whole && row + r >= p->row_count) break;
-        float *c = (float *)p->c + c_index(p, row + r, column);
-        UNROLL for (int v = 0; v < tile.vectors; v++, c += LANES) {
-            store_as_words(c, lanes_of(tile, v, last_lanes), sums[r][v], accumulate);
+// One step for one row. The compiler loads b once for all rows.
+STET_INLINE void add_step(tile_shape tile, const char *a, const int32_t *step, const uint32_t *b_row,
+                          int64_t b_pitch, vi *sums) {
+    vi pairs[2];
+    UNROLL for (int64_t v = 0; v < tile.vectors; v++) {
+        const char *word = a + step[0], *own = a + v * LANES * bytes_per_column(tile.format);
+        const vi b = vi_load(b_row + v * LANES, LANES);
+        switch (tile.format) {
+        case STET_WORD_F32:
+            sums[v] = (vi)vf_fma((vf)all_lanes(word), (vf)b, (vf)sums[v]);
+            break;
+        case STET_WORD_BF16:
+            sums[v] = dot_bf16(sums[v], all_lanes(word), b);
+            break;
+        case STET_WORD_I16:
+            sums[v] = dot_i16(sums[v], all_lanes(word), b);
+            break;
+        case STET_WORD_BYTES:
+            sums[v] = dot_bytes(sums[v], all_lanes(word), b);
+            break;
+        case STET_WORD_SIGNS_IN_B:
+            sums[v] = dot_bytes(sums[v], b, all_lanes(word) ^ vi_load(b_row + b_pitch + v * LANES, LANES));
+            break;
+        case STET_WORD_SIGNS_IN_A:
+            sums[v] =
+                dot_bytes(sums[v], all_lanes(word), b ^ all_lanes(word + sizeof(uint32_t[SPLIT_WORDS])));
+            break;
+        case STET_WORD_DEPTHWISE_F32:
+            sums[v] = (vi)vf_fma((vf)vi_load(own + step[0], LANES), (vf)b, (vf)sums[v]);
+            break;
+        default:
+            if (v % 2 == 0)
+                vi_zip_halves(vi_load(own + step[0], LANES), vi_load(own + step[1], LANES), pairs);
+            sums[v] = dot_i16(sums[v], pairs[v % 2], b);
         }
     }
 }
 
-STET_INLINE void store_codes(const stet_product *p, tile_shape tile, int64_t row, int64_t column,
-                             int last_lanes, vi sums[MOST_ROWS][MOST_VECTORS]) {
-    vf factors[MOST_VECTORS];
-    UNROLL for (int v = 0; v < tile.vectors; v++) {
-        factors[v] = vf_load(p->rescale.factors + column + (int64_t)v * LANES, lanes_of(tile, v, last_lanes));
-    }
-    UNROLL for (int r = 0; r < tile.rows; r++) {
-        if (!tile.whole && row + r >= p->row_count) break;
-        uint8_t *c = (uint8_t *)p->c + c_index(p, row + r, column);
-        UNROLL for (int v = 0; v < tile.vectors; v++, c += LANES) {
-            store_as_codes(c, lanes_of(tile, v, last_lanes), sums[r][v], factors[v], p->rescale.affine);
+STET_INLINE void store_tile(const stet_product *p, tile_shape tile, int64_t row, int64_t column,
+                            tile_sums sums, const int32_t *targets, bool accumulate) {
+    const int64_t pitch = p->c_pitch, columns = p->columns - column;
+    float *first = (float *)p->c + column, *next = first + row * pitch;
+    UNROLL for (int r = 0; r < tile.rows; r++, next += pitch) {
+        float *c = targets ? first + targets[row + r] * pitch : next;
+        UNROLL for (int64_t v = 0; v < tile.vectors; v++, c += LANES) {
+            bool paired = tile.format == STET_WORD_DEPTHWISE_I16;
+            if (paired && v % 2 == 0) vi_zip_quads(sums[r][v], sums[r][v + 1], sums[r] + v);
+            int n = tile.whole || v + 1 + paired < tile.vectors ? LANES : lanes_for(columns - v * LANES);
+            if (n > 0) vi_store(c, n, accumulate ? (vi)((vf)sums[r][v] + vf_load(c, n)) : sums[r][v]);
         }
     }
 }
 
-// In a tile that is not whole, rows past the end repeat the last one, and are not stored.
 STET_INLINE void run_tile(const stet_product *p, tile_shape tile, int64_t row, int64_t column) {
-    int last_lanes = lanes_for(p->columns - column - (int64_t)(tile.vectors - 1) * LANES);
     const char *a[MOST_ROWS];
-    vi sums[MOST_ROWS][MOST_VECTORS], b[MOST_VECTORS];
-    UNROLL for (int r = 0; r < tile.rows; r++) {
-        a[r] = first_word(tile.format,
-                          p->a + p->rows[tile.whole ? row + r : stet_min(row + r, p->row_count - 1)], column);
-    }
-    UNROLL for (int v = 0; v < tile.vectors; v++) {
-        const int32_t *start = p->start;
-        vi first =
-            start ? vi_load(start + column + (int64_t)v * LANES, lanes_of(tile, v, last_lanes)) : vi_all(0);
+    tile_sums sums;
+    UNROLL for (int r = 0; r < tile.rows; r++) a[r] =
+        p->a + column * bytes_per_column(tile.format) + p->rows[row + r];
+    UNROLL for (int64_t v = 0; v < tile.vectors; v++) {
+        vi first = p->start ? vi_load((const int32_t *)p->start + column + v * LANES, LANES) : vi_all(0);
         UNROLL for (int r = 0; r < tile.rows; r++) sums[r][v] = first;
     }
 
-    int64_t b_row = column / STET_PANEL * p->b_panel + column % STET_PANEL;
-    for (const int32_t *step = p->steps, *end = step + p->step_count; step < end;
-         step++, b_row += p->b_pitch) {
-        UNROLL for (int v = 0; v < tile.vectors; v++) b[v] =
-            load_b(tile.format, p->b, b_row + (int64_t)v * LANES);
-        UNROLL for (int r = 0; r < tile.rows; r++) {
-            UNROLL for (int v = 0; v < tile.vectors; v++) {
-                sums[r][v] =
-                    dot(tile.format, sums[r][v], load_a(tile.format, a[r] + *step, (int64_t)v * LANES), b[v]);
-            }
-        }
+    const int64_t offsets = tile.format == STET_WORD_DEPTHWISE_I16 ? 2 : 1,
+                  b_rows = stet_rows_for_a_step(tile.format), b_pitch = p->b_pitch;
+    const uint32_t *b_row = p->b + (uint64_t)column / STET_PANEL * p->b_panel + (uint64_t)column % STET_PANEL;
+    for (const int32_t *step = p->steps, *end = step + offsets * p->step_count; step < end;
+         step += offsets, b_row += b_rows * b_pitch) {
+        UNROLL for (int r = 0; r < tile.rows; r++) add_step(tile, a[r], step, b_row, b_pitch, sums[r]);
     }
 
-    if (has_float_sums(tile.format) && p->accumulate)
-        store_words(p, tile, row, column, last_lanes, sums, true);
-    else if (has_float_sums(tile.format) || !p->rescale.factors)
-        store_words(p, tile, row, column, last_lanes, sums, false);
+    bool accumulate = has_float_sums(tile.format) && p->accumulate;
+    if (p->targets || !tile.whole)
+        store_tile(p, tile, row, column, sums, p->targets, accumulate);
+    else if (accumulate)
+        store_tile(p, tile, row, column, sums, NULL, true);
     else
-        store_codes(p, tile, row, column, last_lanes, sums);
+        store_tile(p, tile, row, column, sums, NULL, false);
 }
 
-// All rows, for the columns of one tile. The last few rows take a lower tile where one serves.
-STET_INLINE void run_columns(const stet_product *product, stet_word_format format, int rows, int vectors,
+// Tall tiles, and then low ones where a tall one would leave a row or two. Returns how many rows are left.
+STET_INLINE int64_t run_most_rows(const stet_product *p, tile_shape tile, int64_t column) {
+    int64_t left = p->row_count;
+    for (; left == tile.rows || left > tile.rows + 2; left -= tile.rows)
+        run_tile(p, tile, p->row_count - left, column);
+    tile.rows = LOW_ROWS;
+    for (; left >= tile.rows; left -= tile.rows) run_tile(p, tile, p->row_count - left, column);
+    return left;
+}
+
+// All rows, for the columns of one tile.
+STET_INLINE void run_columns(const stet_product *p, stet_word_format format, int rows, int vectors,
                              int64_t column) {
-    const stet_product p = *product; // a copy, which the stores cannot alias
-    int64_t row = 0;
-    for (; row + rows <= p.row_count; row += rows)
-        run_tile(&p, (tile_shape){format, rows, vectors, true}, row, column);
-    if (p.row_count - row > rows / 2)
-        run_tile(&p, (tile_shape){format, rows - 1, vectors}, row, column);
-    else if (p.row_count - row > 1)
-        run_tile(&p, (tile_shape){format, rows / 2, vectors}, row, column);
-    else if (p.row_count - row == 1)
-        run_tile(&p, (tile_shape){format, 1, vectors, true}, row, column);
+    bool needs_more_registers = format == STET_WORD_DEPTHWISE_I16 || format == STET_WORD_SIGNS_IN_B;
+    if (needs_more_registers && vectors > 1) rows = LOW_ROWS;
+    int64_t left = column + (int64_t)vectors * LANES <= p->columns
+                       ? run_most_rows(p, (tile_shape){format, rows, vectors, true}, column)
+                       : run_most_rows(p, (tile_shape){format, rows, vectors}, column);
+    UNROLL for (int few = 1; few < LOW_ROWS; few++) {
+        if (left == few) run_tile(p, (tile_shape){format, few, vectors}, p->row_count - few, column);
+    }
 }
 
-// A lone row shares nothing with others, so its tiles are as wide as they can be.
-STET_INLINE void multiply_row(const stet_product *product, stet_word_format format, int64_t row) {
-    const stet_product p = *product;
+// A lone row shares nothing with others, so its tiles are as wide as they can be. Returns where they end.
+STET_INLINE int64_t run_wide_tiles(const stet_product *p, stet_word_format format) {
     int64_t column = 0;
-    for (; column + (int64_t)(MOST_VECTORS - 1) * LANES < p.columns; column += (int64_t)MOST_VECTORS * LANES)
-        run_tile(&p, (tile_shape){format, 1, MOST_VECTORS, true}, row, column);
-    for (; column + LANES < p.columns; column += 2L * LANES)
-        run_tile(&p, (tile_shape){format, 1, 2, true}, row, column);
-    if (column < p.columns) run_tile(&p, (tile_shape){format, 1, 1, true}, row, column);
+    for (; column + (int64_t)MOST_VECTORS * LANES <= p->columns; column += (int64_t)MOST_VECTORS * LANES)
+        run_tile(p, (tile_shape){format, 1, MOST_VECTORS, true}, 0, column);
+    return column;
 }
 
 STET_INLINE void multiply(const stet_product *p, stet_word_format format) {
-    if (p->row_count == 1 && TILE_ROWS_4 == 0) {
-        multiply_row(p, format, 0);
-        return;
-    }
-    for (int64_t column = 0, vectors; column < p->columns; column += vectors * LANES) {
+    int64_t column = TILE_ROWS_4 == 0 && p->row_count == 1 ? run_wide_tiles(p, format) : 0;
+    for (int64_t vectors; column < p->columns; column += vectors * LANES) {
         vectors = stet_groups_of(p->columns - column, LANES);
-        vectors = vectors >= 4 && TILE_ROWS_4 > 0 ? 4 : vectors >= 2 ? 2 : 1;
+        vectors = vectors >= 4 && TILE_ROWS_4 > 0                     ? 4
+                  : vectors >= 2 || format == STET_WORD_DEPTHWISE_I16 ? 2
+                                                                      : 1;
         if (vectors == 4)
             run_columns(p, format, TILE_ROWS_4, 4, column);
         else if (vectors == 2)
@@ -160,12 +163,50 @@ STET_INLINE void multiply(const stet_product *p, stet_word_format format) {
 static void multiply_f32(const stet_product *p) { multiply(p, STET_WORD_F32); }
 static void multiply_bf16(const stet_product *p) { multiply(p, STET_WORD_BF16); }
 static void multiply_i16(const stet_product *p) { multiply(p, STET_WORD_I16); }
-static void multiply_i16_i8(const stet_product *p) {
-    for (int64_t row = 0; row < p->row_count; row++) multiply_row(p, STET_WORD_I16_I8, row);
-}
 static void multiply_bytes(const stet_product *p) { multiply(p, STET_WORD_BYTES); }
 static void depthwise_f32(const stet_product *p) { multiply(p, STET_WORD_DEPTHWISE_F32); }
-static void depthwise_u8(const stet_product *p) { multiply(p, STET_WORD_DEPTHWISE_U8); }
+static void depthwise_i16(const stet_product *p) { multiply(p, STET_WORD_DEPTHWISE_I16); }
+
+static void multiply_signs_in_b(const stet_product *p) { multiply(p, STET_WORD_SIGNS_IN_B); }
+
+// The masks also centre a.
+static void split_signs(uint32_t *b, int64_t pitch, int64_t steps) {
+    for (int64_t k = 0; k < steps; k++, b += 2 * pitch)
+        for (int64_t i = 0; i < 16; i += LANES) {
+            vb weights = (vb)vi_load(b + i, LANES), signs = weights < 0;
+            vi_store(b + i, LANES, (vi)((weights ^ signs) - signs));
+            vi_store(b + pitch + i, LANES, (vi)(signs ^ INT8_MIN));
+        }
+}
+
+// Returns what every column loses by the exclusive ors: the sizes of the negative bytes.
+static int32_t split_row(const char *a, int64_t words, uint32_t split[2][SPLIT_WORDS]) {
+    vi losses = vi_all(0);
+    FOR_EACH_VECTOR(i, n, words, {
+        vi bytes = vi_load(a + 4 * i, n), signs = (vi)vf_first((vf)((vb)bytes >= 0), n, vf_all(0));
+        vi sizes = (vi)((vb)(bytes ^ signs ^ (int32_t)0x80808080) - (vb)signs);
+        vi_store(split[0] + i, LANES, sizes);
+        vi_store(split[1] + i, LANES, signs);
+        losses = dot_bytes(losses, sizes, signs);
+    });
+    int32_t loss = 0;
+    for (int lane = 0; lane < LANES; lane++) loss -= losses[lane];
+    return loss;
+}
+
+static void multiply_signs_in_a(const stet_product *whole) {
+    uint32_t split[2][SPLIT_WORDS];
+    stet_product p = *whole;
+    p.a = (const char *)split;
+    for (int64_t done = 0; done < whole->step_count; done += p.step_count, p.start = p.c) {
+        p.step_count = stet_min(SPLIT_WORDS, whole->step_count - done);
+        p.b = whole->b + done * p.b_pitch;
+        uint32_t loss = (uint32_t)split_row(whole->a + 4 * done, p.step_count, split), *c = p.c;
+        for (int64_t column = run_wide_tiles(&p, STET_WORD_SIGNS_IN_A); column < p.columns; column += LANES)
+            run_tile(&p, (tile_shape){STET_WORD_SIGNS_IN_A, 1, 1}, 0, column);
+        FOR_EACH_VECTOR(i, n, p.columns, { vi_store(c + i, n, (vi)((vu)vi_load(c + i, n) + loss)); });
+    }
+}
 
 STET_INLINE void pair_as(stet_stream even, stet_stream odd, bool has_odd, uint32_t *words, stet_block block) {
     for (int64_t row = 0, at = 0; row < block.rows; row++, at += block.from_pitch, words += block.to_pitch)
@@ -188,8 +229,21 @@ static void pair(const stet_stream *even, const stet_stream *odd, uint32_t *word
 }
 
 STET_DEFINE_KERNELS(stet_product_kernels) = {
-    {multiply_f32, HAS_BF16_DOT ? multiply_bf16 : NULL, multiply_i16, HAS_BYTE_DOT ? multiply_bytes : NULL,
-     depthwise_f32, depthwise_u8, multiply_i16_i8},
+    {
+        [STET_WORD_F32] = multiply_f32,
+        [STET_WORD_BF16] = HAS_BF16_DOT ? multiply_bf16 : NULL,
+        [STET_WORD_I16] = multiply_i16,
+        [STET_WORD_BYTES] = BYTE_DOT_SATURATES ? NULL : multiply_bytes,
+        [STET_WORD_DEPTHWISE_F32] = depthwise_f32,
+        [STET_WORD_DEPTHWISE_I16] = depthwise_i16,
+        [STET_WORD_SIGNS_IN_B] = BYTE_DOT_SATURATES ? multiply_signs_in_b : NULL,
+        [STET_WORD_SIGNS_IN_A] = BYTE_DOT_SATURATES ? multiply_signs_in_a : NULL,
+    },
     HAS_BF16_DOT ? pair : NULL,
-    BYTE_DOT_OFFSET,
+    BYTE_DOT_SATURATES ? split_signs : NULL,
+    .for_codes = HAS_BYTE_DOT         ? STET_WORD_BYTES
+                 : BYTE_DOT_SATURATES ? STET_WORD_SIGNS_IN_B
+                                      : STET_WORD_I16,
+    .for_lone_codes = BYTE_DOT_SATURATES ? STET_WORD_SIGNS_IN_A : STET_WORD_BYTES,
+    .lanes = LANES,
 };

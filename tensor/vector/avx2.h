@@ -8,7 +8,7 @@
 #include "kernels/dispatch.h"
 
 enum { LANES = 8, HAS_BF16_DOT = 0, BYTE_DOT_OFFSET = 0 };
-enum { TILE_ROWS_1 = 10, TILE_ROWS_2 = 6, TILE_ROWS_4 = 0 };
+enum { TILE_ROWS_1 = 8, TILE_ROWS_2 = 6, TILE_ROWS_4 = 0 };
 
 typedef float vf __attribute__((vector_size(32)));
 typedef int32_t vi __attribute__((vector_size(32)));
@@ -127,8 +127,25 @@ STET_INLINE void vi_zip(vi a, vi b, vi zipped[2]) {
     zipped[1] = (vi)_mm256_permute2x128_si256(low, high, 0x31);
 }
 
+STET_INLINE void vi_zip_halves(vi a, vi b, vi zipped[2]) {
+    zipped[0] = (vi)_mm256_unpacklo_epi16((__m256i)a, (__m256i)b);
+    zipped[1] = (vi)_mm256_unpackhi_epi16((__m256i)a, (__m256i)b);
+}
+STET_INLINE void vi_zip_quads(vi a, vi b, vi zipped[2]) {
+    zipped[0] = (vi)_mm256_permute2x128_si256((__m256i)a, (__m256i)b, 0x20);
+    zipped[1] = (vi)_mm256_permute2x128_si256((__m256i)a, (__m256i)b, 0x31);
+}
+
+STET_INLINE vi vi_saturate_to_bytes(const vi four[4], uint8_t low, uint8_t high) {
+    __m256i bytes = _mm256_packus_epi16(_mm256_packs_epi32((__m256i)four[0], (__m256i)four[1]),
+                                        _mm256_packs_epi32((__m256i)four[2], (__m256i)four[3]));
+    bytes =
+        _mm256_min_epu8(_mm256_max_epu8(bytes, _mm256_set1_epi8((char)low)), _mm256_set1_epi8((char)high));
+    return (vi)_mm256_permutevar8x32_epi32(bytes, (__m256i)(vi){0, 4, 1, 5, 2, 6, 3, 7});
+}
+
 #ifdef __AVXVNNI__
-enum { HAS_BYTE_DOT = 1 };
+enum { HAS_BYTE_DOT = 1, BYTE_DOT_SATURATES = 0 };
 STET_INLINE vi dot_i16(vi sum, vi a, vi b) {
     return (vi)_mm256_dpwssd_avx_epi32((__m256i)sum, (__m256i)a, (__m256i)b);
 }
@@ -136,14 +153,14 @@ STET_INLINE vi dot_bytes(vi sum, vi a, vi b) {
     return (vi)_mm256_dpbusd_avx_epi32((__m256i)sum, (__m256i)a, (__m256i)b);
 }
 #else
-// vpmaddubsw would saturate at 16 bits, so plain AVX2 multiplies codes that were widened beforehand.
-enum { HAS_BYTE_DOT = 0 };
+enum { HAS_BYTE_DOT = 0, BYTE_DOT_SATURATES = 1 };
 STET_INLINE vi dot_i16(vi sum, vi a, vi b) {
     return (vi)_mm256_add_epi32((__m256i)sum, _mm256_madd_epi16((__m256i)a, (__m256i)b));
 }
-STET_INLINE vi dot_bytes(vi sum, vi a, vi b) { return STET_ABSENT(sum + a + b); }
+STET_INLINE vi dot_bytes(vi sum, vi a, vi b) {
+    return dot_i16(sum, (vi)_mm256_maddubs_epi16((__m256i)a, (__m256i)b), vi_all(0x00010001));
+}
 #endif
-STET_INLINE vi dot_byte_i16(vi sum, vi a, vi b) { return dot_i16(sum, a, b); }
 STET_INLINE vi dot_bf16(vi sum, vi a, vi b) { return STET_ABSENT(sum + a + b); }
 STET_INLINE vi vi_pair_bf16(vf even, vf odd) { return STET_ABSENT(even + odd); }
 

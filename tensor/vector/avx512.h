@@ -6,11 +6,13 @@
 
 #include "kernels/dispatch.h"
 
-enum { LANES = 16, HAS_BYTE_DOT = 1, HAS_BF16_DOT = 1 };
+enum { LANES = 16, HAS_BF16_DOT = 1 };
+// Whether dot_bytes is one instruction; and whether it adds pairs in 16 bits, so that a must not pass 128.
+enum { HAS_BYTE_DOT = 1, BYTE_DOT_SATURATES = 0 };
 // dot_bytes counts each uint8 from this value: it multiplies by (a - BYTE_DOT_OFFSET).
 enum { BYTE_DOT_OFFSET = 0 };
 // Rows of a product's tile that is 1, 2 or 4 vectors wide; 0 where there is no such tile.
-enum { TILE_ROWS_1 = 10, TILE_ROWS_2 = 8, TILE_ROWS_4 = 6 };
+enum { TILE_ROWS_1 = 8, TILE_ROWS_2 = 8, TILE_ROWS_4 = 6 };
 
 typedef float vf __attribute__((vector_size(64)));
 typedef int32_t vi __attribute__((vector_size(64)));
@@ -90,6 +92,28 @@ STET_INLINE void vi_zip(vi a, vi b, vi zipped[2]) {
     zipped[1] = (vi)_mm512_permutex2var_epi32((__m512i)a, (__m512i)(order + 8), (__m512i)b);
 }
 
+// The same on int16, within each quad of lanes: zipped[0] has its first four pairs, and zipped[1] the rest.
+STET_INLINE void vi_zip_halves(vi a, vi b, vi zipped[2]) {
+    zipped[0] = (vi)_mm512_unpacklo_epi16((__m512i)a, (__m512i)b);
+    zipped[1] = (vi)_mm512_unpackhi_epi16((__m512i)a, (__m512i)b);
+}
+// The same on whole quads, which puts the pairs of vi_zip_halves in order.
+STET_INLINE void vi_zip_quads(vi a, vi b, vi zipped[2]) {
+    const vi order = {0, 1, 2, 3, 16, 17, 18, 19, 4, 5, 6, 7, 20, 21, 22, 23};
+    zipped[0] = (vi)_mm512_permutex2var_epi32((__m512i)a, (__m512i)order, (__m512i)b);
+    zipped[1] = (vi)_mm512_permutex2var_epi32((__m512i)a, (__m512i)(order + 8), (__m512i)b);
+}
+
+// The lanes of four vectors, in order, as bytes in [low, high].
+STET_INLINE vi vi_saturate_to_bytes(const vi four[4], uint8_t low, uint8_t high) {
+    const vi order = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
+    __m512i bytes = _mm512_packus_epi16(_mm512_packs_epi32((__m512i)four[0], (__m512i)four[1]),
+                                        _mm512_packs_epi32((__m512i)four[2], (__m512i)four[3]));
+    bytes =
+        _mm512_min_epu8(_mm512_max_epu8(bytes, _mm512_set1_epi8((char)low)), _mm512_set1_epi8((char)high));
+    return (vi)_mm512_permutexvar_epi32((__m512i)order, bytes);
+}
+
 // sum + the dot product within each lane: of two int16, of four uint8 with four int8, or of two bfloat16.
 STET_INLINE vi dot_i16(vi sum, vi a, vi b) {
     return (vi)_mm512_dpwssd_epi32((__m512i)sum, (__m512i)a, (__m512i)b);
@@ -100,8 +124,6 @@ STET_INLINE vi dot_bytes(vi sum, vi a, vi b) {
 STET_INLINE vi dot_bf16(vi sum, vi a, vi b) {
     return (vi)_mm512_dpbf16_ps((__m512)sum, (__m512bh)a, (__m512bh)b);
 }
-// sum + a * b, where each lane of a fits in a uint8 and each of b in an int16.
-STET_INLINE vi dot_byte_i16(vi sum, vi a, vi b) { return dot_i16(sum, a, b); }
 
 // Each lane holds `even` and `odd` as two bfloat16.
 STET_INLINE vi vi_pair_bf16(vf even, vf odd) {

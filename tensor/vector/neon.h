@@ -9,7 +9,7 @@
 #include "kernels/dispatch.h"
 
 enum { LANES = 4, HAS_BF16_DOT = 0 };
-enum { TILE_ROWS_1 = 10, TILE_ROWS_2 = 10, TILE_ROWS_4 = 6 };
+enum { TILE_ROWS_1 = 8, TILE_ROWS_2 = 8, TILE_ROWS_4 = 6 };
 
 typedef float vf __attribute__((vector_size(16)));
 typedef int32_t vi __attribute__((vector_size(16)));
@@ -115,6 +115,21 @@ STET_INLINE void vi_zip(vi a, vi b, vi zipped[2]) {
     zipped[1] = vzip2q_s32(a, b);
 }
 
+STET_INLINE void vi_zip_halves(vi a, vi b, vi zipped[2]) {
+    zipped[0] = (vi)vzip1q_s16((int16x8_t)a, (int16x8_t)b);
+    zipped[1] = (vi)vzip2q_s16((int16x8_t)a, (int16x8_t)b);
+}
+STET_INLINE void vi_zip_quads(vi a, vi b, vi zipped[2]) {
+    zipped[0] = a;
+    zipped[1] = b;
+}
+
+STET_INLINE vi vi_saturate_to_bytes(const vi four[4], uint8_t low, uint8_t high) {
+    uint8x16_t bytes = vqmovun_high_s16(vqmovun_s16(vqmovn_high_s32(vqmovn_s32(four[0]), four[1])),
+                                        vqmovn_high_s32(vqmovn_s32(four[2]), four[3]));
+    return (vi)vminq_u8(vmaxq_u8(bytes, vdupq_n_u8(low)), vdupq_n_u8(high));
+}
+
 // The lanes' low halves, and then their high halves. In a tile, many products share one such shuffle.
 STET_INLINE int16x8_t halves_apart(vi pairs) {
     const uint8x16_t order = {0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15};
@@ -126,11 +141,9 @@ STET_INLINE vi dot_i16(vi sum, vi a, vi b) {
     return vmlal_high_s16(vmlal_s16(sum, vget_low_s16(left), vget_low_s16(right)), left, right);
 }
 
-STET_INLINE vi dot_byte_i16(vi sum, vi a, vi b) { return vmlaq_s32(sum, a, b); }
-
 // sdot wants both sides signed, and usdot is missing from the Raspberry Pi 5, Apple M1 and Graviton 2. With
 // its top bit flipped, a uint8 is the int8 that is 128 less.
-enum { BYTE_DOT_OFFSET = 128 };
+enum { BYTE_DOT_OFFSET = 128, BYTE_DOT_SATURATES = 0 };
 #ifdef __ARM_FEATURE_DOTPROD
 enum { HAS_BYTE_DOT = 1 };
 STET_INLINE vi dot_bytes(vi sum, vi a, vi b) {
@@ -138,7 +151,11 @@ STET_INLINE vi dot_bytes(vi sum, vi a, vi b) {
 }
 #else
 enum { HAS_BYTE_DOT = 0 };
-STET_INLINE vi dot_bytes(vi sum, vi a, vi b) { return STET_ABSENT(sum + a + b); }
+STET_INLINE vi dot_bytes(vi sum, vi a, vi b) {
+    int8x16_t left = (int8x16_t)a ^ vdupq_n_s8(INT8_MIN), right = (int8x16_t)b;
+    return sum + vpaddq_s32(vpaddlq_s16(vmull_s8(vget_low_s8(left), vget_low_s8(right))),
+                            vpaddlq_s16(vmull_high_s8(left, right)));
+}
 #endif
 STET_INLINE vi dot_bf16(vi sum, vi a, vi b) { return STET_ABSENT(sum + a + b); }
 STET_INLINE vi vi_pair_bf16(vf even, vf odd) { return STET_ABSENT(even + odd); }

@@ -3,6 +3,7 @@
 #ifndef STET_VECTOR_WIDE_H
 #define STET_VECTOR_WIDE_H
 
+#include "integer/float_rescale.h"
 #include "vector/vector.h"
 
 typedef int64_t vl __attribute__((vector_size(sizeof(vi))));
@@ -38,6 +39,12 @@ STET_INLINE vi vi_rescaled(vi sum, vi multiplier, vi right_shift) {
     vul odd = rescaled_even_lanes(vi_odd_lanes(sum), vi_odd_lanes(twice), vi_odd_lanes(right_shift));
     vi low = vi_alternate(even, odd << 32), high = vi_alternate(even >> 32, odd), fits = high == low >> 31;
     return (low & fits) | (((high >> 31) ^ INT32_MAX) & ~fits);
+}
+
+// The same, plus a shift of 0 to 255, by factors from stet_float_factors.
+STET_INLINE vi vi_rescaled_in_floats(vi sum, vf factors, int32_t shift) {
+    return (vi)vf_fma(vf_from_vi(sum), factors, vf_all(STET_WHOLE_FLOAT + (float)shift)) -
+           (vi)vf_all(STET_WHOLE_FLOAT);
 }
 
 #endif
