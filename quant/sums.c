@@ -6,9 +6,9 @@ enum { MOST_SHARES = 16, FEWEST_PIXELS_IN_A_SHARE = 24 };
 stet_sums_plan stet_sums_plan_for(stet_arena *arena, const stet_weighted_plan *layer, bool shifted_weights) {
     const stet_conv_geometry *g = &layer->geometry;
     int64_t pixels = stet_output_pixels(g), samples = layer->samples;
-    bool by_filters = layer->linear && pixels == 1 && g->out_channels > stet_max(STET_PANEL, samples);
+    bool by_filters = layer->linear && pixels == 1 && g->out_channels > stet_max(STET_WIDEST_TILE, samples);
     int64_t shares =
-        by_filters ? stet_min(arena->context->threads, stet_groups_of(g->out_channels, STET_PANEL))
+        by_filters ? stet_min(arena->context->threads, stet_groups_of(g->out_channels, STET_WIDEST_TILE))
                    : stet_share_count(samples, stet_groups_of(FEWEST_PIXELS_IN_A_SHARE, pixels), MOST_SHARES);
     int64_t chunk = stet_conv_chunk(g, by_filters ? samples : stet_groups_of(samples, shares));
     return (stet_sums_plan){stet_integer_pass_new(arena, g, shifted_weights, chunk), samples, shares,
@@ -29,7 +29,8 @@ static void sum_some_filters(void *argument, int64_t task, void *scratch) {
     stet_conv_clear(plan->pass, job->x.affine.shift, scratch);
     stet_conv_run(job->isa, plan->pass,
                   (stet_conv_call){job->x, plan->samples, job->sums.data,
-                                   .panels = stet_share(plan->pass->panels, plan->shares, task)},
+                                   .outputs = stet_share_for_task(plan->pass->columns, STET_WIDEST_TILE,
+                                                                  plan->shares, plan->shares, task)},
                   scratch);
 }
 

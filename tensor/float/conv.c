@@ -76,7 +76,8 @@ static void add_phase_gradient(const backward_job *job, const stet_conv_phase *p
                                const uint32_t *b, int64_t pixels, float *partial) {
     const stet_conv_pass *pass = job->plan->weight_gradient;
     const stet_conv_geometry *g = &pass->geometry;
-    int64_t blocks = stet_groups_of(pixels * pass->panel_width * 4, BYTES_OF_B_IN_CACHE);
+    int64_t blocks =
+        stet_groups_of(pixels * stet_min(pass->columns, STET_WIDEST_TILE) * 4, BYTES_OF_B_IN_CACHE);
     for (int64_t block = 0; block < blocks; block++)
         for (int64_t group = 0; group < pass->groups; group++)
             for (const stet_filter_segment *s = phase->segments; s < phase->segments + phase->segment_count;
@@ -91,7 +92,7 @@ static void add_phase_gradient(const backward_job *job, const stet_conv_phase *p
                     .b = b + span.first * g->out_channels + group * pass->columns,
                     .columns = pass->columns,
                     .b_pitch = g->out_channels,
-                    .b_panel = STET_PANEL,
+                    .b_depth = 1,
                     .c = partial + (int64_t)s->from * g->out_channels + group * pass->columns,
                     .c_pitch = g->out_channels,
                     .accumulate = true,

@@ -45,32 +45,33 @@ static void pair_rows(stet_isa isa, stet_stream m, int64_t from_pitch, int64_t c
 
 // Scratch holds one panel of b, the same untransposed, a, and the product's two tables.
 static size_t scratch_bytes(int64_t rows, int64_t steps) {
-    return (size_t)stet_round_up(4 * (steps * (2 * (int64_t)STET_PANEL + rows + 1) + rows), STET_ALIGNMENT);
+    return (size_t)stet_round_up(4 * (steps * (2 * (int64_t)STET_WIDEST_TILE + rows + 1) + rows),
+                                 STET_ALIGNMENT);
 }
 
 static void fill_panel(stet_isa isa, const stet_gemm *p, bool pairs, int64_t column,
                        const stet_product *product, uint32_t *panel) {
     if (p->b.transposed) {
-        uint32_t *spare = panel + product->step_count * STET_PANEL;
+        uint32_t *spare = panel + product->step_count * product->b_pitch;
         pair_along_rows(isa, (stet_matrix){p->b.data + column * p->b.pitch, p->b.pitch}, product->columns,
                         p->depth, spare);
-        stet_stream_kernels_for(isa)->transpose(spare, product->step_count, panel, STET_PANEL,
+        stet_stream_kernels_for(isa)->transpose(spare, product->step_count, panel, product->b_pitch,
                                                 product->columns, product->step_count);
         return;
     }
     stet_stream b =
         stet_stream_at(p->narrow_b.data ? p->narrow_b : stet_stream_of(p->b.data, STET_F32), column);
     if (pairs)
-        pair_rows(isa, b, p->b.pitch, product->columns, p->depth, panel, STET_PANEL);
+        pair_rows(isa, b, p->b.pitch, product->columns, p->depth, panel, product->b_pitch);
     else
         stet_convert_block(isa, b, stet_stream_of(panel, STET_F32),
-                           (stet_block){p->depth, product->columns, p->b.pitch, STET_PANEL}, false);
+                           (stet_block){p->depth, product->columns, p->b.pitch, product->b_pitch}, false);
 }
 
 // In float32, a is read where it lies.
 static void multiply_in_panels(stet_isa isa, stet_gemm p, bool pairs, uint32_t *scratch) {
     int64_t depth = pairs ? stet_groups_of(p.depth, 2) : p.depth;
-    uint32_t *a = scratch + 2 * depth * STET_PANEL;
+    uint32_t *a = scratch + 2 * depth * STET_WIDEST_TILE;
     int32_t *rows = (int32_t *)a + depth * p.rows, *steps = rows + p.rows;
     if (pairs && p.a.transposed)
         pair_rows(isa, stet_stream_of(p.a.data, STET_F32), p.a.pitch, p.rows, p.depth, a, p.rows);
@@ -85,11 +86,11 @@ static void multiply_in_panels(stet_isa isa, stet_gemm p, bool pairs, uint32_t *
                             p.rows,
                             depth,
                             scratch,
-                            .b_pitch = STET_PANEL,
+                            .b_pitch = stet_product_kernels_for(isa)->panel,
                             .c_pitch = p.c_pitch,
                             .accumulate = p.accumulate};
-    for (int64_t column = 0; column < p.columns; column += STET_PANEL) {
-        product.columns = stet_min(STET_PANEL, p.columns - column);
+    for (int64_t column = 0; column < p.columns; column += product.b_pitch) {
+        product.columns = stet_min(product.b_pitch, p.columns - column);
         product.c = p.c + column;
         fill_panel(isa, &p, pairs, column, &product, scratch);
         stet_product_kernels_for(isa)->multiply[pairs ? STET_WORD_BF16 : STET_WORD_F32](&product);

@@ -68,8 +68,8 @@ static const char *check(const stet_int_layer *layer) {
 
 static stet_float_rescale float_rescale_for(const stet_int_layer *layer, stet_arena *arena) {
     stet_rescaled_filters filters = rescaled_filters(layer->settings);
-    int64_t period = stet_round_up(STET_PANEL, filters.count);
-    return (stet_float_rescale){stet_float_factors(&filters, period + STET_PANEL, arena), period,
+    int64_t period = stet_round_up(STET_WIDEST_TILE, filters.count);
+    return (stet_float_rescale){stet_float_factors(&filters, period + STET_WIDEST_TILE, arena), period,
                                 layer->output.affine};
 }
 

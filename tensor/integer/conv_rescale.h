@@ -6,8 +6,8 @@
 
 // Turns sums, with their biases, into codes: round(sum * factors[channel]) + shift.
 typedef struct {
-    const float *factors; // [period + STET_PANEL]: the channels', over and over
-    int64_t period;       // a multiple of the channels, and at least STET_PANEL
+    const float *factors; // [period + STET_WIDEST_TILE]: the channels', over and over
+    int64_t period;       // a multiple of the channels, and at least STET_WIDEST_TILE
     stet_affine to;
 } stet_float_rescale;
 

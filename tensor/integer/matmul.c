@@ -87,7 +87,7 @@ static void run_fast(const stet_int_layer *layer, const stet_int_call *call) {
                             rows, p.depth, a);
             stet_product_kernels_for(call->isa)->multiply[STET_WORD_I16](
                 &(stet_product){(const char *)a, plan->rows, plan->steps, rows, plan->words, b, p.columns,
-                                p.columns, STET_PANEL, .c = sums, .c_pitch = p.columns});
+                                p.columns, 1, .c = sums, .c_pitch = p.columns});
             kernels->rescale(sums, *(const stet_rescale *)layer->settings, layer->output.affine,
                              rows * p.columns, call->output + (at.out * p.rows + row) * p.columns);
         }

@@ -53,17 +53,17 @@ static inline bool stet_conv_is_padded(const stet_conv_pass *pass) {
 
 static inline uint32_t *stet_packed_at(const stet_conv_pass *pass, const stet_conv_phase *phase,
                                        int64_t group, int64_t column) {
-    int64_t panel = group * pass->panels + column / STET_PANEL;
-    return phase->packed + panel * phase->depth * pass->panel_width + column % STET_PANEL;
+    int64_t panel = group * pass->panels + column / pass->panel_width;
+    return phase->packed + panel * phase->depth * pass->panel_width + column % pass->panel_width;
 }
 
 static inline stet_product stet_product_with_filters(const stet_conv_pass *pass, const stet_conv_phase *phase,
                                                      int64_t group) {
     return (stet_product){.step_count = phase->step_count,
-                          .b = stet_packed_at(pass, phase, group, 0),
+                          .b = phase->packed + group * pass->panels * phase->depth * pass->panel_width,
                           .columns = pass->columns,
                           .b_pitch = pass->panel_width,
-                          .b_panel = phase->depth * pass->panel_width,
+                          .b_depth = phase->depth,
                           .c_pitch = pass->groups * pass->columns};
 }
 
@@ -128,7 +128,8 @@ typedef struct {
     int64_t samples;
     void *y; // float or int32 sums; NULL if `take` is all that needs them
     bool accumulate;
-    stet_span panels; // of a linear layer: only these panels of its outputs; all, if it is empty
+    stet_span
+        outputs; // of a linear layer: only these, from a multiple of STET_WIDEST_TILE; all, if it is empty
     // Unless it is NULL, this gets each block of sums while it is in cache, with the block's output pixels.
     void (*take)(const void *taker, const void *sums, stet_span pixels);
     const void *taker;

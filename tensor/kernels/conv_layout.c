@@ -183,7 +183,8 @@ stet_conv_pass *stet_conv_pass_new(stet_arena *arena, const stet_conv_geometry *
     if (!pass) return NULL;
     stet_tile_size tile = stet_winograd_tile(arena->context->isa, g, format, chunk, largest_tile);
     extent y = extent_of(in_whole_tiles(g->y, tile)), x = extent_of(in_whole_tiles(g->x, tile));
-    int64_t fold = fold_for(arena->context->isa, g, format);
+    int64_t fold = fold_for(arena->context->isa, g, format),
+            panel = stet_product_kernels_for(arena->context->isa)->panel;
     int64_t groups = stet_conv_is_depthwise(g) ? 1 : g->groups, columns = fold * g->out_channels / groups;
     int64_t staged_bytes =
         chunk * y.size * x.size * g->in_channels * stet_dtype_size(stet_staged_dtype(format));
@@ -199,9 +200,8 @@ stet_conv_pass *stet_conv_pass_new(stet_arena *arena, const stet_conv_geometry *
         .fold = fold,
         .groups = groups,
         .columns = columns,
-        .panels = stet_groups_of(columns, STET_PANEL),
-        .panel_width =
-            stet_min(STET_PANEL, stet_round_up(columns, format == STET_WORD_DEPTHWISE_I16 ? 32 : 16)),
+        .panels = stet_groups_of(columns, panel),
+        .panel_width = stet_min(panel, stet_round_up(columns, format == STET_WORD_DEPTHWISE_I16 ? 32 : 16)),
         .staged_bytes = (size_t)stet_round_up(staged_bytes + STET_OVERREAD, STET_ALIGNMENT),
         .phase_count = down * across,
     };
@@ -212,7 +212,7 @@ stet_conv_pass *stet_conv_pass_new(stet_arena *arena, const stet_conv_geometry *
         list_steps(pass, phase, i / across, i % across, arena);
         phase->packed =
             stet_arena_alloc(arena, (size_t)(groups * pass->panels * phase->depth * pass->panel_width) * 4);
-        phase->start = stet_arena_alloc(arena, (size_t)(groups * columns + STET_PANEL) * 4);
+        phase->start = stet_arena_alloc(arena, (size_t)(groups * columns + STET_WIDEST_TILE) * 4);
     }
     pass->block = direct_block(pass);
     size_t method_bytes = tile > STET_NO_TILES ? stet_winograd_lay_out(pass, tile, arena) : 0;

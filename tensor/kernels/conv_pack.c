@@ -107,7 +107,7 @@ void stet_conv_start_from(stet_context *cx, const stet_conv_pass *pass, const vo
                           int32_t input_shift) {
     int64_t channels = pass->geometry.out_channels;
     for (const stet_conv_phase *phase = pass->phases; phase < pass->phases + pass->phase_count; phase++) {
-        memset(phase->start, 0, (size_t)(pass->fold * channels + STET_PANEL) * 4);
+        memset(phase->start, 0, (size_t)(pass->fold * channels + STET_WIDEST_TILE) * 4);
         for (int64_t first = 0; bias && first < pass->fold * channels; first += channels)
             for (int64_t c = 0; c < channels; c++)
                 memcpy(phase->start + column_for(cx->isa, pass, first + c), (const uint32_t *)bias + c, 4);

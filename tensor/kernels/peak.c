@@ -4,25 +4,26 @@
 
 #include "kernels/conv.h"
 
-enum { ROWS = 60, WORDS = 96, TRIALS = 200 };
+enum { ROWS = 48, WORDS = 96, COLUMNS = STET_WIDEST_TILE, TRIALS = 200 };
 
 double stet_peak_rate(stet_context *cx, stet_dtype precision) {
     stet_arena memory = {.context = cx};
-    stet_conv_geometry linear = stet_linear_geometry(ROWS, WORDS, STET_PANEL);
+    stet_conv_geometry linear = stet_linear_geometry(ROWS, WORDS, COLUMNS);
     stet_word_format format = precision == STET_U8 ? stet_product_kernels_for(cx->isa)->for_codes
                                                    : stet_conv_float_format(cx->isa, &linear, precision);
     // Zeros serve as the numbers and as the offsets to them.
-    const void *zeros = stet_arena_alloc(&memory, sizeof(uint32_t[2 * WORDS][STET_PANEL]));
+    const void *zeros = stet_arena_alloc(&memory, sizeof(uint32_t[WORDS]));
     stet_product product = {zeros,
                             zeros,
                             zeros,
                             ROWS,
                             WORDS,
                             zeros,
-                            STET_PANEL,
-                            STET_PANEL,
-                            .c = stet_arena_take(&memory, sizeof(uint32_t[ROWS][STET_PANEL])),
-                            .c_pitch = STET_PANEL};
+                            COLUMNS,
+                            0,
+                            1,
+                            .c = stet_arena_take(&memory, sizeof(uint32_t[ROWS][COLUMNS])),
+                            .c_pitch = COLUMNS};
     double least = 1;
     for (int trial = 0; product.c && trial < TRIALS; trial++) {
         double start = omp_get_wtime();
@@ -31,5 +32,5 @@ double stet_peak_rate(stet_context *cx, stet_dtype precision) {
         if (seconds < least) least = seconds;
     }
     stet_arena_free(&memory);
-    return 4.0 / (double)stet_dtype_size(stet_staged_dtype(format)) * ROWS * WORDS * STET_PANEL / least;
+    return 4.0 / (double)stet_dtype_size(stet_staged_dtype(format)) * ROWS * WORDS * COLUMNS / least;
 }

@@ -33,18 +33,18 @@ static inline int64_t stet_rows_for_a_step(stet_word_format format) {
     return format == STET_WORD_SIGNS_IN_B ? 2 : 1;
 }
 
-enum {
-    STET_PANEL = 64, // b is stored in panels of this many columns
-    STET_OVERREAD =
-        64, // bytes that may be read, and ignored, past the end of b, and of a when it is depthwise
-};
+enum { STET_WIDEST_TILE = 64 }; // columns
+// Bytes that may be read, and ignored, past the end of b, and of a when it is depthwise.
+enum { STET_OVERREAD = 64 };
 
 typedef struct {
     const char *a;
     const int32_t *rows, *steps; // byte offsets into a
     int64_t row_count, step_count;
-    const uint32_t *b; // b[k][n] is at n / STET_PANEL * b_panel + k * b_pitch + n % STET_PANEL
-    int64_t columns, b_pitch, b_panel;
+    // b comes in panels of the kernels' width: b[k][n] is at (n - n % panel) * b_depth + k * b_pitch + n %
+    // panel. A b_depth of 1 makes it a plain matrix.
+    const uint32_t *b;
+    int64_t columns, b_pitch, b_depth;
     const void *start;      // in the order of b's columns, and whole vectors of it; NULL for zeros
     void *c;                // floats or int32
     const int32_t *targets; // NULL: row i
@@ -62,7 +62,7 @@ typedef struct {
     // rows.
     void (*split_signs)(uint32_t *b, int64_t pitch, int64_t steps);
     stet_word_format for_codes, for_lone_codes; // the fastest with int8 weights: for many rows, and for one
-    int lanes;
+    int lanes, panel;                           // a panel is as wide as a tile, which then reads b in order
 } stet_product_kernels;
 
 // Where b keeps column n in STET_WORD_DEPTHWISE_I16. Of the quads of columns that two vectors hold, the first

@@ -4,8 +4,10 @@
 
 #include "core/cpu.h"
 
+enum { PANEL = STET_WIDEST_TILE };
+
 static const uint32_t *b_at(const stet_product *p, int64_t k, int64_t column) {
-    return p->b + column / STET_PANEL * p->b_panel + k * p->b_pitch + column % STET_PANEL;
+    return p->b + (column - column % PANEL) * p->b_depth + k * p->b_pitch + column % PANEL;
 }
 
 static int64_t c_index(const stet_product *p, int64_t i, int64_t column) {
@@ -14,7 +16,7 @@ static int64_t c_index(const stet_product *p, int64_t i, int64_t column) {
 
 // Columns [first, first + count) of row i, all within one panel.
 STET_INLINE void float_row(const stet_product *p, int64_t i, int64_t first, int64_t count, bool depthwise) {
-    float sums[STET_PANEL] = {0}, b[STET_PANEL];
+    float sums[PANEL] = {0}, b[PANEL];
     if (p->start) memcpy(sums, (const float *)p->start + first, (size_t)count * sizeof(float));
     for (int64_t k = 0; k < p->step_count; k++) {
         const float *a = (const float *)(p->a + p->rows[i] + p->steps[k]);
@@ -27,7 +29,7 @@ STET_INLINE void float_row(const stet_product *p, int64_t i, int64_t first, int6
 
 // The sums are unsigned so that they may wrap on the way, as the vector instructions' do.
 STET_INLINE void integer_row(const stet_product *p, int64_t i, int64_t first, int64_t count, bool depthwise) {
-    uint32_t sums[STET_PANEL] = {0};
+    uint32_t sums[PANEL] = {0};
     if (p->start) memcpy(sums, (const int32_t *)p->start + first, (size_t)count * sizeof(int32_t));
     for (int64_t k = 0; k < p->step_count; k++) {
         const char *a = p->a + p->rows[i];
@@ -45,12 +47,12 @@ STET_INLINE void integer_row(const stet_product *p, int64_t i, int64_t first, in
 }
 
 STET_INLINE void multiply(const stet_product *p, bool integer, bool depthwise) {
-    for (int64_t first = 0; first < p->columns; first += STET_PANEL)
+    for (int64_t first = 0; first < p->columns; first += PANEL)
         for (int64_t i = 0; i < p->row_count; i++)
             if (integer)
-                integer_row(p, i, first, stet_min(STET_PANEL, p->columns - first), depthwise);
+                integer_row(p, i, first, stet_min(PANEL, p->columns - first), depthwise);
             else
-                float_row(p, i, first, stet_min(STET_PANEL, p->columns - first), depthwise);
+                float_row(p, i, first, stet_min(PANEL, p->columns - first), depthwise);
 }
 
 static void multiply_f32(const stet_product *p) { multiply(p, false, false); }
@@ -66,7 +68,8 @@ STET_DEFINE_KERNELS(stet_product_kernels) = {{
                                              },
                                              .for_codes = STET_WORD_I16,
                                              .for_lone_codes = STET_WORD_I16,
-                                             .lanes = 4};
+                                             .lanes = 4,
+                                             .panel = PANEL};
 
 bool stet_uses_bf16_dot(stet_isa isa, stet_dtype precision) {
     return precision == STET_BF16 && stet_product_kernels_for(isa)->multiply[STET_WORD_BF16] &&

@@ -5,8 +5,9 @@
 #include "kernels/product.h"
 #include "vector/streams.h"
 
-enum { MOST_ROWS = TILE_ROWS_1, MOST_VECTORS = LANES < 16 ? 8 : 4 }; // within a panel
-enum { LOW_ROWS = 4 };                                               // the fewest that keep a core busy
+enum { MOST_ROWS = TILE_ROWS_1, MOST_VECTORS = LANES < 16 ? 8 : 4 };
+enum { PANEL = (TILE_ROWS_4 > 0 ? 4 : 2) * LANES };
+enum { LOW_ROWS = 4 }; // the fewest that keep a core busy
 
 enum { SPLIT_WORDS = 1024 }; // of a lone row, split into sizes and signs at once
 
@@ -33,13 +34,18 @@ STET_INLINE vi all_lanes(const char *word) {
     return vi_all(bits);
 }
 
+STET_INLINE const uint32_t *b_column(const stet_product *p, const uint32_t *b, int64_t column) {
+    return b + (column & -PANEL) * p->b_depth + (column & (PANEL - 1));
+}
+
 // One step for one row. The compiler loads b once for all rows.
-STET_INLINE void add_step(tile_shape tile, const char *a, const int32_t *step, const uint32_t *b_row,
-                          int64_t b_pitch, vi *sums) {
+STET_INLINE void add_step(const stet_product *p, tile_shape tile, const char *a, const int32_t *step,
+                          const uint32_t *b_row, vi *sums) {
     vi pairs[2];
     UNROLL for (int64_t v = 0; v < tile.vectors; v++) {
         const char *word = a + step[0], *own = a + v * LANES * bytes_per_column(tile.format);
-        const vi b = vi_load(b_row + v * LANES, LANES);
+        const uint32_t *b_words = b_column(p, b_row, v * LANES);
+        const vi b = vi_load(b_words, LANES);
         switch (tile.format) {
         case STET_WORD_F32:
             sums[v] = (vi)vf_fma((vf)all_lanes(word), (vf)b, (vf)sums[v]);
@@ -54,7 +60,7 @@ STET_INLINE void add_step(tile_shape tile, const char *a, const int32_t *step, c
             sums[v] = dot_bytes(sums[v], all_lanes(word), b);
             break;
         case STET_WORD_SIGNS_IN_B:
-            sums[v] = dot_bytes(sums[v], b, all_lanes(word) ^ vi_load(b_row + b_pitch + v * LANES, LANES));
+            sums[v] = dot_bytes(sums[v], b, all_lanes(word) ^ vi_load(b_words + p->b_pitch, LANES));
             break;
         case STET_WORD_SIGNS_IN_A:
             sums[v] =
@@ -97,11 +103,11 @@ STET_INLINE void run_tile(const stet_product *p, tile_shape tile, int64_t row, i
     }
 
     const int64_t offsets = tile.format == STET_WORD_DEPTHWISE_I16 ? 2 : 1,
-                  b_rows = stet_rows_for_a_step(tile.format), b_pitch = p->b_pitch;
-    const uint32_t *b_row = p->b + (uint64_t)column / STET_PANEL * p->b_panel + (uint64_t)column % STET_PANEL;
+                  b_rows = stet_rows_for_a_step(tile.format);
+    const uint32_t *b_row = b_column(p, p->b, column);
     for (const int32_t *step = p->steps, *end = step + offsets * p->step_count; step < end;
-         step += offsets, b_row += b_rows * b_pitch) {
-        UNROLL for (int r = 0; r < tile.rows; r++) add_step(tile, a[r], step, b_row, b_pitch, sums[r]);
+         step += offsets, b_row += b_rows * p->b_pitch) {
+        UNROLL for (int r = 0; r < tile.rows; r++) add_step(p, tile, a[r], step, b_row, sums[r]);
     }
 
     bool accumulate = has_float_sums(tile.format) && p->accumulate;
@@ -114,7 +120,8 @@ STET_INLINE void run_tile(const stet_product *p, tile_shape tile, int64_t row, i
 }
 
 // Tall tiles, and then low ones where a tall one would leave a row or two. Returns how many rows are left.
-STET_INLINE int64_t run_most_rows(const stet_product *p, tile_shape tile, int64_t column) {
+STET_INLINE int64_t run_most_rows(const stet_product *shared, tile_shape tile, int64_t column) {
+    const stet_product copy = *shared, *p = &copy; // which the stores cannot alias
     int64_t left = p->row_count;
     for (; left == tile.rows || left > tile.rows + 2; left -= tile.rows)
         run_tile(p, tile, p->row_count - left, column);
@@ -246,4 +253,5 @@ STET_DEFINE_KERNELS(stet_product_kernels) = {
                                       : STET_WORD_I16,
     .for_lone_codes = BYTE_DOT_SATURATES ? STET_WORD_SIGNS_IN_A : STET_WORD_BYTES,
     .lanes = LANES,
+    .panel = PANEL,
 };

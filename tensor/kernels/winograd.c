@@ -166,7 +166,7 @@ void stet_winograd_run(stet_isa isa, const stet_conv_pass *pass, const char *sta
                             .step_count = w->words,
                             .columns = pass->columns,
                             .b_pitch = pass->panel_width,
-                            .b_panel = w->points * point_words,
+                            .b_depth = w->points * w->words,
                             .c_pitch = pass->columns};
     for (stet_span tiles = {tile_at(pass, pixels.first), tile_at(pass, pixels.end)}; tiles.first < tiles.end;
          tiles.first += product.row_count) {
@@ -196,7 +196,7 @@ void stet_winograd_add_gradient(stet_isa isa, const stet_conv_pass *pass, const 
                             .steps = w->tile_offsets,
                             .columns = pass->columns,
                             .b_pitch = pass->columns,
-                            .b_panel = STET_PANEL,
+                            .b_depth = 1,
                             .c_pitch = pass->columns,
                             .accumulate = true};
     for (stet_span tiles = {0, samples * w->tiles}; tiles.first < tiles.end;
