@@ -10,6 +10,8 @@
 enum { FILTERS_PER_TASK = 16 };
 
 #define LEAST_SCALE 0x1p-60
+#define STEP_OF_ZEROS \
+    0x1p-30F                  // any would do; a large one would crowd other filters' gradients out of 16 bits
 #define MOST_STEPS 0x1.fffp29 // 2^30, less room for the scale's own rounding
 
 static size_t array_bytes(const stet_tensor *weight) {
@@ -78,7 +80,7 @@ static bool fit_grid(const filter_job *job, int64_t c, stet_range raw, stet_grid
     bool all_zero = fabsf(grid->multiplier * raw.low) < 0.25F && fabsf(grid->multiplier * raw.high) < 0.25F;
     job->result->shifts[c] = grid->affine.shift;
     job->result->scales[c] = grid->affine.scale;
-    job->result->steps[c] = all_zero ? 1 : 1 / grid->multiplier;
+    job->result->steps[c] = all_zero ? STEP_OF_ZEROS : 1 / grid->multiplier;
     return true;
 }
 

@@ -40,15 +40,14 @@ typedef struct {
     stet_stream sums; // from the share's first on
 } sums_share;
 
-static void store_block(const void *taker, const void *exact, stet_span pixels) {
+static void take_moments(const void *taker, const void *exact, stet_span pixels) {
     const sums_share *share = taker;
     const sums_job *job = share->job;
-    int64_t channels = job->plan->pass->geometry.out_channels, rows = pixels.end - pixels.first;
-    stet_stream stored = stet_stream_at(share->sums, pixels.first * channels);
-    if (exact != stored.data)
-        stet_convert(job->isa, stet_stream_of_codes(exact, STET_I32, (stet_affine){1 / job->unit}), stored,
-                     rows * channels, false);
-    if (job->moments) stet_moments_add(job->isa, job->moments, share->task, stored, rows);
+    int64_t channels = job->plan->pass->geometry.out_channels;
+    void *stored = stet_stream_at(share->sums, pixels.first * channels).data;
+    stet_moments_add(job->isa, job->moments, share->task,
+                     stet_stream_of_codes(exact, STET_I32, (stet_affine){1 / job->unit}),
+                     pixels.end - pixels.first, stored == exact ? NULL : stored);
 }
 
 static void sum_some_samples(void *argument, int64_t task, void *scratch) {
@@ -62,7 +61,7 @@ static void sum_some_samples(void *argument, int64_t task, void *scratch) {
         job->isa, pass,
         (stet_conv_call){stet_stream_at(job->x, samples.first * stet_conv_input_size(&pass->geometry)),
                          samples.end - samples.first, share.sums.dtype == STET_I32 ? share.sums.data : NULL,
-                         .take = store_block, .taker = &share},
+                         .take = job->moments ? take_moments : NULL, .taker = &share},
         scratch);
 }
 

@@ -12,8 +12,8 @@ typedef struct {
 } stet_sums_plan;
 
 stet_sums_plan stet_sums_plan_for(stet_arena *arena, const stet_weighted_plan *layer, bool shifted_weights);
-// `sums` is int32; or, unless the plan is by filters, float16 in units of `unit`. Returns the moments of what
-// was stored, if they are wanted.
+// `sums` is int32. If the moments are wanted and the plan is not by filters, it may be float16 in units of
+// `unit`, as the moments then are.
 stet_moments stet_compute_sums(stet_context *cx, const stet_sums_plan *plan, stet_stream x,
                                stet_filters filters, stet_stream sums, float unit, bool with_moments);
 

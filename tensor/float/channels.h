@@ -6,6 +6,9 @@
 
 #include "kernels/dispatch.h"
 
+// Arrays that the kernels add to have room for a multiple of this many channels.
+enum { STET_CHANNEL_GRAIN = 16 };
+
 // Of a set of rows, for each channel.
 typedef struct {
     double *sum, *square_sum;
@@ -26,8 +29,10 @@ typedef struct {
 } stet_channel_slopes;
 
 typedef struct {
-    // Adds the rows to the moments.
-    void (*moments)(const stet_stream *x, int64_t rows, int64_t channels, stet_moments moments);
+    // Adds the rows to the moments. Unless `halves` is NULL, x is int32 with no shift, and is also stored
+    // there as float16.
+    void (*moments)(const stet_stream *x, int64_t rows, int64_t channels, stet_moments moments,
+                    uint16_t *halves);
     void (*map)(const stet_channel_map *map, const stet_stream *x, const stet_stream *y, int64_t rows);
     // With g = dy where it passes: sum += g, and dot += g * (x - center).
     void (*sum_gradient)(const stet_channel_map *map, const stet_stream *x, const stet_stream *dy,

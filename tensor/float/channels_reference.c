@@ -1,10 +1,11 @@
 #include "float/channels.h"
 #include "kernels/element.h"
 
-static void moments(const stet_stream *x, int64_t rows, int64_t channels, stet_moments to) {
+static void moments(const stet_stream *x, int64_t rows, int64_t channels, stet_moments to, uint16_t *halves) {
     for (int64_t row = 0, i = 0; row < rows; row++)
         for (int64_t c = 0; c < channels; c++, i++) {
             float value = stet_read_element(x, i);
+            if (halves) halves[i] = stet_to_f16(value);
             to.sum[c] += value;
             to.square_sum[c] += (double)value * value;
             if (value < to.low[c]) to.low[c] = value;

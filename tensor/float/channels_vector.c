@@ -43,22 +43,6 @@ STET_INLINE vf at(const float *numbers, const column *c) {
     return vf_load(repeated, LANES);
 }
 
-// Runs the statement for each lane, with `channel` set. The first loop is the one that vectorises.
-#define FOR_EACH_LANE(lane, channel, c, ...)                                                 \
-    do {                                                                                     \
-        if ((c)->n == LANES && (c)->channels >= LANES)                                       \
-            for (int64_t lane = 0, channel = (c)->first - (c)->start; (lane) < LANES;        \
-                 (lane)++, (channel)++) {                                                    \
-                __VA_ARGS__;                                                                 \
-            }                                                                                \
-        else                                                                                 \
-            for (int64_t lane = 0; (lane) < (c)->n; (lane)++) {                              \
-                int64_t channel = (c)->n > (c)->channels ? (lane) & ((c)->channels - 1)      \
-                                                         : (c)->first - (c)->start + (lane); \
-                __VA_ARGS__;                                                                 \
-            }                                                                                \
-    } while (0)
-
 // Runs the body down a column, with n as a constant where the vector is full.
 #define WALK(i, n, c, ...)                                                  \
     do {                                                                    \
@@ -81,15 +65,17 @@ STET_INLINE vf read_ahead(const stet_stream *from, int64_t i, int n, const colum
     return vf_read(from, i, n);
 }
 
-typedef struct {
-    float of[LANES];
-} lanes;
+// Where lanes repeat the channels, a walk's results go into totals one repeat at a time.
+#define FOR_EACH_REPEAT(first, c) for (int64_t first = 0; (first) < (c).n; (first) += (c).channels)
 
-STET_INLINE lanes lanes_of(vf value) {
-    lanes result;
-    vf_store(result.of, LANES, value);
-    return result;
+STET_INLINE vf from_lane(vf value, int64_t first) {
+    if (!first) return value;
+    float lanes[2 * LANES] = {0};
+    vf_store(lanes, LANES, value);
+    return vf_load(lanes + first, LANES);
 }
+
+STET_INLINE void add_to(float *totals, vf value) { vf_store(totals, LANES, vf_load(totals, LANES) + value); }
 
 // Floats and QAT's sums stand for themselves, and a constant affine map costs nothing.
 STET_INLINE bool is_plain(const stet_stream *x) {
@@ -121,35 +107,52 @@ STET_INLINE stet_stream plain_as(stet_stream x, stet_dtype dtype) {
     IF_DTYPES_ARE(STET_I16, STET_BF16, x, dy, call) \
     WITH_USUAL_DTYPES(x, dy, STET_F32, STET_BF16, call)
 
-// float32 sums of the distance from the block's first row, which is small, are then widened.
-STET_INLINE void moments_as(stet_stream x, int64_t rows, int64_t channels, double *restrict sums,
-                            double *restrict square_sums, float *restrict lows, float *restrict highs) {
+// A few rows' sums of their distance from a pivot become sums of the values.
+STET_INLINE void add_around(vf pivots, vf firsts, vf seconds, double count, double *restrict sums,
+                            double *restrict square_sums) {
+    float lanes[3][LANES];
+    vf_store(lanes[0], LANES, pivots);
+    vf_store(lanes[1], LANES, firsts);
+    vf_store(lanes[2], LANES, seconds);
+    _Pragma("GCC unroll 1") for (int lane = 0; lane < LANES; lane++) { // unrolled, it would not vectorise
+        double pivot = lanes[0][lane], first = lanes[1][lane];
+        sums[lane] += count * pivot + first;
+        square_sums[lane] += lanes[2][lane] + pivot * (2 * first + count * pivot);
+    }
+}
+
+// The pivot is the block's first row, so that distances are small enough for float32.
+STET_INLINE void moments_as(stet_stream x, int64_t rows, int64_t channels, stet_moments to,
+                            uint16_t *halves) {
     for (column c = before_columns(rows, channels); next_column(&c);) {
         vf pivot = vf_read(&x, c.first, c.n), sum = vf_all(0), squares = vf_all(0), low = pivot, high = pivot;
         int count = 0;
         WALK(i, n, c, {
             count++;
             vf value = vf_read(&x, i, n), distance = value - pivot;
+            if (halves) vf_store_f16(halves + i, n, value);
             sum += distance;
             squares += distance * distance;
             low = vf_min(value, low);
             high = vf_max(value, high);
         });
-        lanes pivots = lanes_of(pivot), firsts = lanes_of(sum), seconds = lanes_of(squares),
-              least = lanes_of(low), most = lanes_of(high);
-        FOR_EACH_LANE(lane, channel, &c, {
-            double p = pivots.of[lane], s = firsts.of[lane];
-            sums[channel] += count * p + s;
-            square_sums[channel] += seconds.of[lane] + p * (2 * s + count * p);
-            lows[channel] = least.of[lane] < lows[channel] ? least.of[lane] : lows[channel];
-            highs[channel] = most.of[lane] > highs[channel] ? most.of[lane] : highs[channel];
-        });
+        FOR_EACH_REPEAT(lane, c) {
+            add_around(from_lane(pivot, lane), from_lane(sum, lane), from_lane(squares, lane), count,
+                       to.sum + c.channel, to.square_sum + c.channel);
+            vf_store(to.low + c.channel, LANES,
+                     vf_min(from_lane(low, lane), vf_load(to.low + c.channel, LANES)));
+            vf_store(to.high + c.channel, LANES,
+                     vf_max(from_lane(high, lane), vf_load(to.high + c.channel, LANES)));
+        }
     }
 }
 
-static void moments(const stet_stream *x, int64_t rows, int64_t channels, stet_moments to) {
-    WITH_USUAL_DTYPES(x, x, STET_I32, STET_F16,
-                      ((void)b, moments_as(a, rows, channels, to.sum, to.square_sum, to.low, to.high)));
+static void moments(const stet_stream *x, int64_t rows, int64_t channels, stet_moments to, uint16_t *halves) {
+    if (halves) {
+        moments_as((stet_stream){x->data, STET_I32, {x->affine.scale}}, rows, channels, to, halves);
+        return;
+    }
+    WITH_USUAL_DTYPES(x, x, STET_I32, STET_F16, ((void)b, moments_as(a, rows, channels, to, NULL)));
 }
 
 // For integer results, the multiplier joins the map. They have a clamp of their own, and no use for a NaN.
@@ -199,11 +202,10 @@ STET_INLINE void sum_as(const stet_channel_map *m, stet_stream x, stet_stream dy
             sum += g;
             dot += g * (value - center);
         });
-        lanes firsts = lanes_of(sum), seconds = lanes_of(dot);
-        FOR_EACH_LANE(lane, channel, &c, {
-            sums[channel] += firsts.of[lane];
-            dots[channel] += seconds.of[lane];
-        });
+        FOR_EACH_REPEAT(lane, c) {
+            add_to(sums + c.channel, from_lane(sum, lane));
+            add_to(dots + c.channel, from_lane(dot, lane));
+        }
     }
 }
 

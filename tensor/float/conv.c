@@ -3,38 +3,39 @@
 
 #include <stet/parallel.h>
 
+#include "float/fixed_gradient.h"
 #include "float/weighted.h"
+#include "kernels/carver.h"
 #include "kernels/stream.h"
 #include "kernels/winograd.h"
 
-enum { BYTES_OF_B_IN_CACHE = 32 << 10 };
-
-static size_t padded_bytes(int64_t words) {
-    return (size_t)stet_round_up(4 * words + STET_OVERREAD, STET_ALIGNMENT);
-}
+enum { BYTES_OF_B_IN_CACHE = 32 << 10, MOST_PIXELS_AT_ONCE = 256 };
 
 typedef struct {
     stet_isa isa;
+    stet_stream sums; // but for their place
     stet_sink y;
     int64_t channels;
-} narrowing;
+} delivery;
 
-static void narrow_block(const void *taker, const void *sums, stet_span pixels) {
-    const narrowing *to = taker;
-    stet_convert(to->isa, stet_stream_of(sums, STET_F32),
-                 stet_stream_at(to->y.stream, pixels.first * to->channels),
-                 (pixels.end - pixels.first) * to->channels, to->y.accumulate);
+static void deliver_block(const void *taker, const void *sums, stet_span pixels) {
+    const delivery *d = taker;
+    stet_stream from = d->sums;
+    from.data = (void *)sums;
+    stet_convert(d->isa, from, stet_stream_at(d->y.stream, pixels.first * d->channels),
+                 (pixels.end - pixels.first) * d->channels, d->y.accumulate);
 }
 
-// x holds these samples, and y all. Sums are float32, so other dtypes are narrowed from scratch.
-static void run_into(stet_isa isa, const stet_conv_pass *pass, stet_stream x, stet_span samples, stet_sink y,
-                     char *scratch) {
+// x holds these samples, and y all. If x is int16, the sums are int32 in units of `scale`.
+static void run_into(stet_isa isa, const stet_conv_pass *pass, stet_stream x, float scale, stet_span samples,
+                     stet_sink y, char *scratch) {
     y.stream = stet_stream_at(y.stream, samples.first * stet_conv_output_size(&pass->geometry));
-    narrowing to = {isa, y, pass->geometry.out_channels};
+    stet_dtype sums = pass->format == STET_WORD_I16 ? STET_I32 : STET_F32;
+    delivery to = {isa, {.dtype = sums, .affine = {scale}}, y, pass->geometry.out_channels};
     int64_t count = samples.end - samples.first;
     stet_conv_run(isa, pass,
-                  y.stream.dtype == STET_F32 ? (stet_conv_call){x, count, y.stream.data, y.accumulate}
-                                             : (stet_conv_call){x, count, .take = narrow_block, .taker = &to},
+                  y.stream.dtype == sums ? (stet_conv_call){x, count, y.stream.data, y.accumulate}
+                                         : (stet_conv_call){x, count, .take = deliver_block, .taker = &to},
                   scratch);
 }
 
@@ -50,7 +51,7 @@ static void forward_share(void *argument, int64_t task, void *scratch) {
     stet_span share = stet_share(plan->samples, plan->shares, task);
     stet_conv_clear(plan->forward, 0, scratch);
     run_into(job->isa, plan->forward,
-             stet_stream_at(job->x, share.first * stet_conv_input_size(&plan->geometry)), share,
+             stet_stream_at(job->x, share.first * stet_conv_input_size(&plan->geometry)), 1, share,
              (stet_sink){job->y}, scratch);
 }
 
@@ -66,18 +67,44 @@ typedef struct {
     stet_isa isa;
     const stet_weighted_plan *plan;
     const stet_weighted_gradients *gradients;
-    bool pairs;                                // in bfloat16, two samples to a word
-    float *partial;                            // [shares][filter length][out_channels]
-    size_t dy, b, spare, points, staged_x, dx; // offsets in scratch
+    float *partial; // [shares][filter length][out_channels]
 } backward_job;
+
+typedef struct {
+    stet_stream dy;                // a chunk's
+    stet_fixed_scales fixed;       // of that, where the factors are int16
+    uint32_t *b, *gathered;        // dy with two samples to a word; and one phase of b
+    float *points;                 // the share's weight gradient, in Winograd's method
+    char *for_weights, *for_input; // the two passes' own
+} backward_scratch;
+
+static size_t lay_out(const stet_weighted_plan *plan, void *memory, backward_scratch *s) {
+    stet_carver carver = {memory};
+    int64_t dy_bytes = 4 * plan->chunk * stet_conv_output_size(&plan->geometry);
+    int64_t channel_bytes = 4L * plan->geometry.out_channels + STET_OVERREAD;
+    s->dy =
+        stet_stream_of(stet_carve(&carver, dy_bytes / (plan->factors == STET_BF16 ? 2 : 1) + STET_OVERREAD),
+                       plan->factors == STET_BF16 ? STET_BF16 : STET_F32);
+    s->fixed = (stet_fixed_scales){stet_carve(&carver, channel_bytes), stet_carve(&carver, channel_bytes)};
+    s->b = stet_carve(&carver, plan->factors == STET_F32 ? 0 : dy_bytes / 2 + STET_OVERREAD);
+    s->gathered = stet_carve(&carver, plan->weight_gradient->phase_count > 1 ? dy_bytes + STET_OVERREAD : 0);
+    s->points = stet_carve(&carver, 4 * stet_winograd_gradient_size(plan->weight_gradient) + STET_OVERREAD);
+    s->for_weights = stet_carve(&carver, (int64_t)plan->weight_gradient->scratch_bytes);
+    s->for_input = stet_carve(&carver, (int64_t)plan->input_gradient->scratch_bytes);
+    return carver.used;
+}
 
 // partial[tap][c] += sum over pixels of x[pixel + tap] * b[pixel][c], a block of pixels at a time.
 static void add_phase_gradient(const backward_job *job, const stet_conv_phase *phase, const char *staged,
-                               const uint32_t *b, int64_t pixels, float *partial) {
+                               const uint32_t *b, const float *scales, int64_t pixels, float *partial) {
     const stet_conv_pass *pass = job->plan->weight_gradient;
     const stet_conv_geometry *g = &pass->geometry;
+    stet_word_format format = job->plan->factors == STET_F32   ? pass->format
+                              : job->plan->factors == STET_I16 ? STET_WORD_SCALED_I16
+                                                               : STET_WORD_BF16;
     int64_t blocks =
-        stet_groups_of(pixels * stet_min(pass->columns, STET_WIDEST_TILE) * 4, BYTES_OF_B_IN_CACHE);
+        stet_groups_of(pixels, stet_min(MOST_PIXELS_AT_ONCE,
+                                        BYTES_OF_B_IN_CACHE / 4 / stet_min(pass->columns, STET_WIDEST_TILE)));
     for (int64_t block = 0; block < blocks; block++)
         for (int64_t group = 0; group < pass->groups; group++)
             for (const stet_filter_segment *s = phase->segments; s < phase->segments + phase->segment_count;
@@ -96,67 +123,96 @@ static void add_phase_gradient(const backward_job *job, const stet_conv_phase *p
                     .c = partial + (int64_t)s->from * g->out_channels + group * pass->columns,
                     .c_pitch = g->out_channels,
                     .accumulate = true,
+                    .column_scales = scales + group * pass->columns,
                 };
-                stet_product_kernels_for(job->isa)->multiply[job->pairs ? STET_WORD_BF16 : pass->format](
-                    &product);
+                stet_product_kernels_for(job->isa)->multiply[format](&product);
             }
 }
 
-static void add_weight_gradient(const backward_job *job, stet_stream x, stet_stream dy, int64_t samples,
-                                float *partial, char *scratch) {
+// Stages x and makes b, with each two samples sharing words.
+static const char *pair_samples(const backward_job *job, stet_stream x, int64_t samples,
+                                const backward_scratch *s) {
+    const stet_conv_geometry *g = &job->plan->geometry;
+    const stet_fixed_gradient_kernels *fixed = stet_fixed_gradient_kernels_for(job->isa);
+    stet_pairing *pair =
+        job->plan->factors == STET_I16 ? fixed->pair_codes : stet_product_kernels_for(job->isa)->pair;
+    int64_t size = stet_conv_output_size(g), channels = g->out_channels;
+    for (int64_t sample = 0; sample < samples; sample += 2) {
+        stet_stream even = stet_stream_at(s->dy, sample * size), odd = stet_stream_at(even, size);
+        bool has_odd = sample + 1 < samples;
+        if (job->plan->factors == STET_I16)
+            fixed->round_pairs(even.data, has_odd ? odd.data : NULL, &s->fixed, s->b + sample / 2 * size,
+                               (stet_block){stet_output_pixels(g), channels, channels, channels});
+        else
+            pair(&even, has_odd ? &odd : NULL, s->b + sample / 2 * size, (stet_block){1, size});
+    }
+    return stet_conv_stage_pairs(pair, job->plan->weight_gradient, x, samples, s->for_weights);
+}
+
+static void add_weight_gradient(const backward_job *job, stet_stream x, int64_t samples, float *partial,
+                                const backward_scratch *s) {
     const stet_conv_pass *pass = job->plan->weight_gradient;
-    int64_t size = stet_conv_output_size(&pass->geometry), channels = pass->geometry.out_channels;
-    const char *staged = (job->pairs ? stet_conv_stage_pairs : stet_conv_stage)(job->isa, pass, x, samples,
-                                                                                scratch + job->staged_x);
+    bool pairs = job->plan->factors != STET_F32;
+    const char *staged = pairs ? pair_samples(job, x, samples, s)
+                               : stet_conv_stage(job->isa, pass, x, samples, s->for_weights);
     if (pass->winograd) {
-        stet_winograd_add_gradient(job->isa, pass, staged, dy.data, samples, (float *)(scratch + job->points),
-                                   scratch + job->staged_x);
+        stet_winograd_add_gradient(job->isa, pass, staged, s->dy.data, samples, s->points, s->for_weights);
         return;
     }
-    uint32_t *b = job->pairs ? (uint32_t *)(scratch + job->b) : dy.data,
-             *gathered = (uint32_t *)(scratch + job->spare);
-    for (int64_t sample = 0; job->pairs && sample < samples; sample += 2) {
-        stet_stream even = stet_stream_at(dy, sample * size), odd = stet_stream_at(even, size);
-        stet_product_kernels_for(job->isa)->pair(&even, sample + 1 < samples ? &odd : NULL,
-                                                 b + sample / 2 * size, (stet_block){1, size});
-    }
+    const uint32_t *b = pairs ? s->b : s->dy.data;
+    int64_t channels = pass->geometry.out_channels;
     for (const stet_conv_phase *phase = pass->phases; phase < pass->phases + pass->phase_count; phase++) {
-        int64_t pixels = (job->pairs ? stet_groups_of(samples, 2) : samples) * phase->pixels;
+        int64_t pixels = (pairs ? stet_groups_of(samples, 2) : samples) * phase->pixels;
         for (int64_t i = 0; pass->phase_count > 1 && i < pixels; i++)
-            memcpy(gathered + i * channels, b + phase->targets[i] * channels, (size_t)channels * 4);
-        add_phase_gradient(job, phase, staged, pass->phase_count > 1 ? gathered : b, pixels, partial);
+            memcpy(s->gathered + i * channels, b + phase->targets[i] * channels, (size_t)channels * 4);
+        add_phase_gradient(job, phase, staged, pass->phase_count > 1 ? s->gathered : b, s->fixed.scales,
+                           pixels, partial);
     }
+}
+
+static void backward_chunk(const backward_job *job, stet_span chunk, float *partial, backward_scratch *s) {
+    const stet_weighted_plan *plan = job->plan;
+    const stet_conv_geometry *g = &plan->geometry;
+    const stet_weighted_gradients *gradients = job->gradients;
+    const stet_fixed_gradient_kernels *fixed = stet_fixed_gradient_kernels_for(job->isa);
+    int64_t samples = chunk.end - chunk.first;
+    stet_stream dy = s->dy;
+    gradients->output_gradient(gradients->argument, chunk.first, samples, dy);
+    if (plan->factors == STET_I16)
+        fixed->find_scales(
+            dy.data, (stet_block){samples * stet_output_pixels(g), g->out_channels, g->out_channels},
+            stet_max(2L * MOST_PIXELS_AT_ONCE, stet_filter_length(&plan->input_gradient->geometry)),
+            &s->fixed);
+    if (partial)
+        add_weight_gradient(job, stet_stream_at(gradients->x, chunk.first * stet_conv_input_size(g)), samples,
+                            partial, s);
+    if (!gradients->dx.stream.data) return;
+    if (plan->factors == STET_I16) {
+        dy = stet_stream_of(s->b, STET_I16);
+        fixed->round(s->dy.data, &s->fixed, dy.data, (stet_block){1, samples * stet_conv_output_size(g)});
+    }
+    run_into(job->isa, plan->input_gradient, dy, s->fixed.scale, chunk, gradients->dx, s->for_input);
 }
 
 static void backward_share(void *argument, int64_t task, void *memory) {
     const backward_job *job = argument;
     const stet_weighted_plan *plan = job->plan;
-    const stet_weighted_gradients *gradients = job->gradients;
-    char *scratch = memory;
+    backward_scratch s;
+    lay_out(plan, memory, &s);
     int64_t weights = stet_filter_length(&plan->geometry) * plan->geometry.out_channels;
-    if (job->partial) {
-        memset(job->partial + task * weights, 0, (size_t)weights * sizeof(float));
-        memset(scratch + job->points, 0, job->staged_x - job->points);
-        stet_conv_clear(plan->weight_gradient, 0, scratch + job->staged_x);
+    float *partial = job->partial ? job->partial + task * weights : NULL;
+    if (partial) {
+        memset(partial, 0, (size_t)weights * sizeof(float));
+        memset(s.points, 0, (size_t)stet_winograd_gradient_size(plan->weight_gradient) * sizeof(float));
+        stet_conv_clear(plan->weight_gradient, 0, s.for_weights);
     }
-    if (gradients->dx.stream.data) stet_conv_clear(plan->input_gradient, 0, scratch + job->dx);
+    if (job->gradients->dx.stream.data) stet_conv_clear(plan->input_gradient, 0, s.for_input);
 
-    stet_stream dy = stet_stream_of(scratch + job->dy, job->pairs ? STET_BF16 : STET_F32);
     stet_span share = stet_share(plan->samples, plan->shares, task);
-    for (int64_t first = share.first; first < share.end; first += plan->chunk) {
-        int64_t samples = stet_min(plan->chunk, share.end - first);
-        gradients->output_gradient(gradients->argument, first, samples, dy);
-        if (job->partial)
-            add_weight_gradient(job,
-                                stet_stream_at(gradients->x, first * stet_conv_input_size(&plan->geometry)),
-                                dy, samples, job->partial + task * weights, scratch);
-        if (gradients->dx.stream.data)
-            run_into(job->isa, plan->input_gradient, dy, (stet_span){first, first + samples}, gradients->dx,
-                     scratch + job->dx);
-    }
-    if (job->partial && plan->weight_gradient->winograd)
-        stet_winograd_finish_gradient(job->isa, plan->weight_gradient, (float *)(scratch + job->points),
-                                      job->partial + task * weights);
+    for (int64_t first = share.first; first < share.end; first += plan->chunk)
+        backward_chunk(job, (stet_span){first, stet_min(first + plan->chunk, share.end)}, partial, &s);
+    if (partial && plan->weight_gradient->winograd)
+        stet_winograd_finish_gradient(job->isa, plan->weight_gradient, s.points, partial);
 }
 
 // The adjoint's filters have the channel axes swapped: [group][in][tap][out] from [group][out][tap][in].
@@ -208,19 +264,13 @@ void stet_conv_backward(stet_context *cx, const stet_weighted_plan *plan,
                         const stet_weighted_gradients *gradients) {
     const stet_conv_geometry *g = &plan->geometry;
     int64_t length = stet_filter_length(g), weights = length * g->out_channels;
-    backward_job job = {cx->isa, plan, gradients, .pairs = plan->input_gradient->format == STET_WORD_BF16};
-    size_t dy_bytes = padded_bytes(plan->chunk * stet_conv_output_size(g));
-    job.b = job.dy + dy_bytes;
-    job.spare = job.b + (job.pairs ? dy_bytes : 0);
-    job.points = job.spare + (plan->weight_gradient->phase_count > 1 ? dy_bytes : 0);
-    job.staged_x = job.points + padded_bytes(stet_winograd_gradient_size(plan->weight_gradient));
-    job.dx = job.staged_x + plan->weight_gradient->scratch_bytes;
-
+    backward_job job = {cx->isa, plan, gradients};
+    backward_scratch measured;
     if (gradients->dx.stream.data) pack_adjoint_filters(cx, plan, gradients->filters);
     if (gradients->dweight.stream.data)
         job.partial = stet_temporary(cx, (size_t)(plan->shares * weights) * sizeof(float));
-    stet_parallel(cx, (stet_job){plan->shares, 2 * stet_weighted_work(plan),
-                                 job.dx + plan->input_gradient->scratch_bytes, backward_share, &job});
+    stet_parallel(cx, (stet_job){plan->shares, 2 * stet_weighted_work(plan), lay_out(plan, NULL, &measured),
+                                 backward_share, &job});
     if (job.partial)
         stet_parallel(
             cx, (stet_job){stet_groups_of(g->out_channels, FILTERS_PER_TASK), plan->shares * weights,

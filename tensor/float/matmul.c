@@ -3,7 +3,8 @@
 #include <cblas.h>
 #include <omp.h>
 
-#include "kernels/product.h"
+#include "float/fixed_gradient.h"
+#include "kernels/carver.h"
 #include "kernels/stream.h"
 
 // stet's own threads split the work, so OpenBLAS must not split it again. Its OpenMP build follows the
@@ -24,90 +25,147 @@ static void multiply_f32(stet_gemm p) {
     if (follows_openmp) omp_set_num_threads(threads);
 }
 
-// The bfloat16 product's words hold two neighbours along the depth. From m[count][depth] this makes
-// words[count][pairs]...
-static void pair_along_rows(stet_isa isa, stet_matrix m, int64_t count, int64_t depth, uint32_t *words) {
+// The 16-bit products' words hold two neighbours along the depth. From m[count][depth] this makes
+// words[count][pairs], as bfloat16 or, with scales, as int16...
+static void pair_along_rows(stet_isa isa, stet_matrix m, int64_t count, int64_t depth,
+                            const stet_fixed_scales *scales, uint32_t *words) {
     int64_t pairs = stet_groups_of(depth, 2);
+    stet_block block = {count, depth, m.pitch, 2 * pairs};
     for (int64_t i = 1; i <= count; i++) words[i * pairs - 1] = 0;
-    stet_convert_block(isa, stet_stream_of(m.data, STET_F32), stet_stream_of(words, STET_BF16),
-                       (stet_block){count, depth, m.pitch, 2 * pairs}, false);
+    if (scales)
+        stet_fixed_gradient_kernels_for(isa)->round(m.data, scales, (int16_t *)words, block);
+    else
+        stet_convert_block(isa, stet_stream_of(m.data, STET_F32), stet_stream_of(words, STET_BF16), block,
+                           false);
 }
 
-// ...and from m[depth][count], whose rows are `from_pitch` apart, this makes words[pairs][pitch].
-static void pair_rows(stet_isa isa, stet_stream m, int64_t from_pitch, int64_t count, int64_t depth,
-                      uint32_t *words, int64_t pitch) {
-    stet_stream odd = stet_stream_at(m, from_pitch), last = stet_stream_at(m, (depth - 1) * from_pitch);
-    stet_product_kernels_for(isa)->pair(&m, &odd, words,
-                                        (stet_block){depth / 2, count, 2 * from_pitch, pitch});
-    if (depth % 2)
-        stet_product_kernels_for(isa)->pair(&last, NULL, words + depth / 2 * pitch, (stet_block){1, count});
+// ...and from a block of m[depth][count] this makes words[pairs][count].
+static void pair_rows(stet_pairing *pair, stet_stream m, stet_block block, uint32_t *words) {
+    stet_stream odd = stet_stream_at(m, block.from_pitch),
+                last = stet_stream_at(m, (block.rows - 1) * block.from_pitch);
+    pair(&m, &odd, words, (stet_block){block.rows / 2, block.count, 2 * block.from_pitch, block.to_pitch});
+    if (block.rows % 2)
+        pair(&last, NULL, words + block.rows / 2 * block.to_pitch, (stet_block){1, block.count});
 }
 
-// Scratch holds one panel of b, the same untransposed, a, and the product's two tables.
-static size_t scratch_bytes(int64_t rows, int64_t steps) {
-    return (size_t)stet_round_up(4 * (steps * (2 * (int64_t)STET_WIDEST_TILE + rows + 1) + rows),
-                                 STET_ALIGNMENT);
+typedef struct {
+    uint32_t *panel, *spare; // of b; and the same, untransposed
+    uint32_t *a;
+    int32_t *rows, *steps;
+    stet_fixed_scales fixed;
+} gemm_scratch;
+
+static size_t lay_out(int64_t rows, int64_t depth, void *memory, gemm_scratch *s) {
+    stet_carver carver = {memory};
+    int64_t pairs = stet_groups_of(depth, 2), scale_bytes = 4 * stet_max(rows, depth) + STET_OVERREAD;
+    s->panel = stet_carve(&carver, 4 * depth * STET_WIDEST_TILE);
+    s->spare = stet_carve(&carver, 4 * pairs * STET_WIDEST_TILE);
+    s->a = stet_carve(&carver, 4 * pairs * rows);
+    s->rows = stet_carve(&carver, 4 * rows);
+    s->steps = stet_carve(&carver, 4 * depth);
+    s->fixed = (stet_fixed_scales){stet_carve(&carver, scale_bytes), stet_carve(&carver, scale_bytes)};
+    return carver.used;
 }
 
-static void fill_panel(stet_isa isa, const stet_gemm *p, bool pairs, int64_t column,
-                       const stet_product *product, uint32_t *panel) {
+// A transposed a has a scale for each of the product's rows. Otherwise one serves them all.
+static void round_a(stet_isa isa, const stet_gemm *p, gemm_scratch *s) {
+    const stet_fixed_gradient_kernels *kernels = stet_fixed_gradient_kernels_for(isa);
+    const float *a = p->a.data;
+    int64_t pitch = p->a.pitch, pairs = p->depth / 2;
+    kernels->find_scales(
+        a, p->a.transposed ? (stet_block){p->depth, p->rows, pitch} : (stet_block){p->rows, p->depth, pitch},
+        p->depth, &s->fixed);
+    if (!p->a.transposed) {
+        pair_along_rows(isa, p->a, p->rows, p->depth, &s->fixed, s->a);
+        for (int64_t i = 0; i < p->rows; i++) s->fixed.scales[i] = s->fixed.scale;
+        return;
+    }
+    kernels->round_pairs(a, a + pitch, &s->fixed, s->a, (stet_block){pairs, p->rows, 2 * pitch, p->rows});
+    if (p->depth % 2)
+        kernels->round_pairs(a + 2 * pairs * pitch, NULL, &s->fixed, s->a + pairs * p->rows,
+                             (stet_block){1, p->rows});
+}
+
+// In float32, a is read where it lies.
+static stet_product product_with_a(stet_isa isa, const stet_gemm *p, stet_word_format format,
+                                   gemm_scratch *s) {
+    bool pairs = format != STET_WORD_F32, transposed = p->a.transposed;
+    if (format == STET_WORD_SCALED_I16)
+        round_a(isa, p, s);
+    else if (pairs && transposed)
+        pair_rows(stet_product_kernels_for(isa)->pair, stet_stream_of(p->a.data, STET_F32),
+                  (stet_block){p->depth, p->rows, p->a.pitch, p->rows}, s->a);
+    else if (pairs)
+        pair_along_rows(isa, p->a, p->rows, p->depth, NULL, s->a);
+    int64_t depth = pairs ? stet_groups_of(p->depth, 2) : p->depth;
+    int64_t pitch = !pairs ? p->a.pitch : transposed ? p->rows : depth;
+    for (int64_t i = 0; i < p->rows; i++) s->rows[i] = (int32_t)(4 * i * (transposed ? 1 : pitch));
+    for (int64_t k = 0; k < depth; k++) s->steps[k] = (int32_t)(4 * k * (transposed ? pitch : 1));
+    return (stet_product){pairs ? (const char *)s->a : (const char *)p->a.data,
+                          s->rows,
+                          s->steps,
+                          p->rows,
+                          depth,
+                          s->panel,
+                          .b_pitch = stet_product_kernels_for(isa)->panel,
+                          .c_pitch = p->c_pitch,
+                          .accumulate = p->accumulate,
+                          .row_scales = s->fixed.scales};
+}
+
+static void fill_panel(stet_isa isa, const stet_gemm *p, stet_word_format format, int64_t column,
+                       const stet_product *product, const gemm_scratch *s) {
     if (p->b.transposed) {
-        uint32_t *spare = panel + product->step_count * product->b_pitch;
         pair_along_rows(isa, (stet_matrix){p->b.data + column * p->b.pitch, p->b.pitch}, product->columns,
-                        p->depth, spare);
-        stet_stream_kernels_for(isa)->transpose(spare, product->step_count, panel, product->b_pitch,
+                        p->depth, NULL, s->spare);
+        stet_stream_kernels_for(isa)->transpose(s->spare, product->step_count, s->panel, product->b_pitch,
                                                 product->columns, product->step_count);
         return;
     }
     stet_stream b =
         stet_stream_at(p->narrow_b.data ? p->narrow_b : stet_stream_of(p->b.data, STET_F32), column);
-    if (pairs)
-        pair_rows(isa, b, p->b.pitch, product->columns, p->depth, panel, product->b_pitch);
+    stet_block block = {p->depth, product->columns, p->b.pitch, product->b_pitch};
+    if (format == STET_WORD_F32)
+        stet_convert_block(isa, b, stet_stream_of(s->panel, STET_F32), block, false);
     else
-        stet_convert_block(isa, b, stet_stream_of(panel, STET_F32),
-                           (stet_block){p->depth, product->columns, p->b.pitch, product->b_pitch}, false);
+        pair_rows(format == STET_WORD_BF16 ? stet_product_kernels_for(isa)->pair
+                                           : stet_fixed_gradient_kernels_for(isa)->pair_codes,
+                  b, block, s->panel);
 }
 
-// In float32, a is read where it lies.
-static void multiply_in_panels(stet_isa isa, stet_gemm p, bool pairs, uint32_t *scratch) {
-    int64_t depth = pairs ? stet_groups_of(p.depth, 2) : p.depth;
-    uint32_t *a = scratch + 2 * depth * STET_WIDEST_TILE;
-    int32_t *rows = (int32_t *)a + depth * p.rows, *steps = rows + p.rows;
-    if (pairs && p.a.transposed)
-        pair_rows(isa, stet_stream_of(p.a.data, STET_F32), p.a.pitch, p.rows, p.depth, a, p.rows);
-    if (pairs && !p.a.transposed) pair_along_rows(isa, p.a, p.rows, p.depth, a);
-    int64_t pitch = !pairs ? p.a.pitch : p.a.transposed ? p.rows : depth;
-    for (int64_t i = 0; i < p.rows; i++) rows[i] = (int32_t)(4 * i * (p.a.transposed ? 1 : pitch));
-    for (int64_t k = 0; k < depth; k++) steps[k] = (int32_t)(4 * k * (p.a.transposed ? pitch : 1));
-
-    stet_product product = {pairs ? (const char *)a : (const char *)p.a.data,
-                            rows,
-                            steps,
-                            p.rows,
-                            depth,
-                            scratch,
-                            .b_pitch = stet_product_kernels_for(isa)->panel,
-                            .c_pitch = p.c_pitch,
-                            .accumulate = p.accumulate};
-    for (int64_t column = 0; column < p.columns; column += product.b_pitch) {
-        product.columns = stet_min(product.b_pitch, p.columns - column);
-        product.c = p.c + column;
-        fill_panel(isa, &p, pairs, column, &product, scratch);
-        stet_product_kernels_for(isa)->multiply[pairs ? STET_WORD_BF16 : STET_WORD_F32](&product);
+static void multiply_in_panels(stet_isa isa, const stet_gemm *p, stet_word_format format, void *memory) {
+    gemm_scratch s;
+    lay_out(p->rows, p->depth, memory, &s);
+    stet_product product = product_with_a(isa, p, format, &s);
+    for (int64_t column = 0; column < p->columns; column += product.b_pitch) {
+        product.columns = stet_min(product.b_pitch, p->columns - column);
+        product.c = p->c + column;
+        fill_panel(isa, p, format, column, &product, &s);
+        stet_product_kernels_for(isa)->multiply[format](&product);
     }
 }
 
-size_t stet_gemm_scratch(stet_dtype precision, int64_t rows, int64_t depth) {
-    return precision == STET_BF16 ? scratch_bytes(rows, stet_groups_of(depth, 2)) : 0;
+size_t stet_gemm_scratch_for_narrow(int64_t rows, int64_t depth) {
+    return lay_out(rows, depth, NULL, &(gemm_scratch){0});
 }
 
-size_t stet_gemm_scratch_for_narrow(int64_t rows, int64_t depth) { return scratch_bytes(rows, depth); }
+size_t stet_gemm_scratch(stet_dtype precision, int64_t rows, int64_t depth) {
+    return precision == STET_BF16 ? stet_gemm_scratch_for_narrow(rows, depth) : 0;
+}
+
+static stet_word_format format_for(stet_isa isa, const stet_gemm *p) {
+    if (p->rows * (p->depth + 1) >= INT32_MAX / 2) return STET_WORD_F32; // offsets into a have 32 bits
+    bool of_codes = stet_dtype_size(p->narrow_b.dtype) == 1 && p->narrow_b.affine.scale == 1;
+    if (of_codes && stet_uses_fixed_gradients(isa, p->precision) && p->depth <= STET_MOST_FIXED_TERMS &&
+        p->columns >= STET_FEWEST_FIXED_TERMS)
+        return STET_WORD_SCALED_I16;
+    return stet_uses_bf16_dot(isa, p->precision) ? STET_WORD_BF16 : STET_WORD_F32;
+}
 
 void stet_gemm_run(stet_isa isa, stet_gemm product, void *scratch) {
-    bool offsets_fit = product.rows * (product.depth + 1) < INT32_MAX / 2;
-    bool pairs = stet_uses_bf16_dot(isa, product.precision) && offsets_fit;
-    if (pairs || product.narrow_b.data)
-        multiply_in_panels(isa, product, pairs, scratch);
+    stet_word_format format = format_for(isa, &product);
+    if (format != STET_WORD_F32 || product.narrow_b.data)
+        multiply_in_panels(isa, &product, format, scratch);
     else
         multiply_f32(product);
 }

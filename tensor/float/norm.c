@@ -4,7 +4,7 @@
 
 stet_shared_moments stet_moments_start(stet_context *cx, int64_t shares, int64_t channels) {
     // Each share starts on a cache line of its own.
-    size_t count = (size_t)(shares * stet_round_up(channels, 16));
+    size_t count = (size_t)(shares * stet_round_up(channels, STET_CHANNEL_GRAIN));
     stet_moments all = {stet_arena_alloc(&cx->temporary, count * sizeof(double)),
                         stet_arena_alloc(&cx->temporary, count * sizeof(double)),
                         stet_temporary(cx, count * sizeof(float)), stet_temporary(cx, count * sizeof(float))};
@@ -16,14 +16,14 @@ stet_shared_moments stet_moments_start(stet_context *cx, int64_t shares, int64_t
 }
 
 static stet_moments share_of(const stet_shared_moments *moments, int64_t share) {
-    int64_t at = share * stet_round_up(moments->channels, 16);
+    int64_t at = share * stet_round_up(moments->channels, STET_CHANNEL_GRAIN);
     return (stet_moments){moments->all.sum + at, moments->all.square_sum + at, moments->all.low + at,
                           moments->all.high + at};
 }
 
 void stet_moments_add(stet_isa isa, const stet_shared_moments *moments, int64_t share, stet_stream x,
-                      int64_t rows) {
-    stet_channel_kernels_for(isa)->moments(&x, rows, moments->channels, share_of(moments, share));
+                      int64_t rows, uint16_t *halves) {
+    stet_channel_kernels_for(isa)->moments(&x, rows, moments->channels, share_of(moments, share), halves);
 }
 
 stet_moments stet_moments_finish(const stet_shared_moments *moments) {
@@ -58,7 +58,7 @@ static row_job job_for(stet_context *cx, int64_t rows, int64_t channels, stet_st
                      stet_row_shares(rows, channels),
                      x,
                      other,
-                     .pitch = stet_round_up(channels, 16)};
+                     .pitch = stet_round_up(channels, STET_CHANNEL_GRAIN)};
 }
 
 static void run_job(stet_context *cx, row_job *job, void (*run)(void *, int64_t, void *)) {
@@ -78,7 +78,7 @@ static row_job share_job(const void *argument, int64_t task) {
 static void moments_task(void *argument, int64_t task, void *scratch) {
     (void)scratch;
     row_job job = share_job(argument, task);
-    stet_moments_add(job.isa, job.moments, task, job.x, job.rows);
+    stet_moments_add(job.isa, job.moments, task, job.x, job.rows, NULL);
 }
 
 static void map_task(void *argument, int64_t task, void *scratch) {

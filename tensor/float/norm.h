@@ -18,8 +18,9 @@ typedef struct {
 
 // In the context's temporary memory.
 stet_shared_moments stet_moments_start(stet_context *cx, int64_t shares, int64_t channels);
+// See the kernel for `halves`.
 void stet_moments_add(stet_isa isa, const stet_shared_moments *moments, int64_t share, stet_stream x,
-                      int64_t rows);
+                      int64_t rows, uint16_t *halves);
 // Adds the shares up, in order.
 stet_moments stet_moments_finish(const stet_shared_moments *moments);
 // The three steps, on all threads.

@@ -2,8 +2,19 @@
 
 #include <stet/parallel.h>
 
+#include "float/fixed_gradient.h"
+#include "kernels/winograd.h"
+
 // Each share sums a weight gradient of its own, which must be worth adding up afterwards.
 enum { MOST_SHARES = 32, PIXELS_WORTH_A_SHARE = 1024, FEWEST_PIXELS_IN_A_SHARE = 16 };
+
+// Winograd's method in floats saves more.
+static bool gains_from_int16(stet_isa isa, const stet_conv_geometry *g, int64_t chunk) {
+    stet_conv_geometry adjoint = stet_conv_adjoint(g);
+    return !stet_conv_is_depthwise(g) && stet_filter_length(g) >= STET_FEWEST_FIXED_TERMS &&
+           stet_filter_length(&adjoint) <= STET_MOST_FIXED_TERMS &&
+           stet_winograd_tile(isa, g, STET_WORD_F32, chunk, STET_LARGE_TILES) == STET_NO_TILES;
+}
 
 bool stet_weighted_plan_start(stet_weighted_plan *plan, stet_arena *arena, const stet_conv_geometry *g,
                               bool linear, int64_t samples, stet_dtype precision, bool forward) {
@@ -16,14 +27,23 @@ bool stet_weighted_plan_start(stet_weighted_plan *plan, stet_arena *arena, const
     *plan = (stet_weighted_plan){*g, samples, chunk, shares, precision, linear};
     if (linear) return true;
 
-    stet_word_format format = stet_conv_float_format(arena->context->isa, g, precision);
-    if (format == STET_WORD_BF16) plan->chunk = stet_round_up(chunk, 2); // the weight gradient pairs samples
+    stet_isa isa = arena->context->isa;
+    stet_word_format format = stet_conv_float_format(isa, g, precision);
+    if (format == STET_WORD_BF16) plan->factors = STET_BF16;
+    if (!forward && stet_uses_fixed_gradients(isa, precision) && gains_from_int16(isa, g, chunk)) {
+        plan->factors = STET_I16;
+        format = STET_WORD_I16;
+    }
     // QAT's gradients are estimates, and 16-bit floats far coarser than any tile.
     stet_tile_size tile = forward && precision == STET_F32 ? STET_SMALL_TILES : STET_LARGE_TILES;
+    if (plan->factors != STET_F32) {
+        tile = STET_NO_TILES;
+        plan->chunk = stet_round_up(chunk, 2); // the weight gradient pairs samples
+    }
     if (forward) plan->forward = stet_conv_pass_new(arena, g, format, plan->chunk, tile);
     plan->input_gradient = stet_conv_pass_new(arena, &adjoint, format, plan->chunk, tile);
-    plan->weight_gradient = format == STET_WORD_BF16
-                                ? stet_conv_pass_new(arena, g, STET_WORD_F32, plan->chunk / 2, STET_NO_TILES)
+    plan->weight_gradient = plan->factors != STET_F32
+                                ? stet_conv_pass_new(arena, g, STET_WORD_F32, plan->chunk / 2, tile)
                             : forward ? plan->forward
                                       : stet_conv_pass_new(arena, g, format, plan->chunk, tile);
     return !stet_failed(arena->context);

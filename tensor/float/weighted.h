@@ -10,6 +10,8 @@ typedef struct {
     int64_t samples, chunk, shares;
     stet_dtype precision;
     bool linear; // whole-matrix products, which need none of the passes
+    // What the backward products multiply: float32, or pairs of bfloat16 or of fixed_gradient.h's int16.
+    stet_dtype factors;
     const stet_conv_pass *forward, *input_gradient, *weight_gradient;
 } stet_weighted_plan;
 

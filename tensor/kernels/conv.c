@@ -54,14 +54,13 @@ const char *stet_conv_stage(stet_isa isa, const stet_conv_pass *pass, stet_strea
     return scratch;
 }
 
-const char *stet_conv_stage_pairs(stet_isa isa, const stet_conv_pass *pass, stet_stream x, int64_t samples,
-                                  void *scratch) {
+const char *stet_conv_stage_pairs(stet_pairing *pair, const stet_conv_pass *pass, stet_stream x,
+                                  int64_t samples, void *scratch) {
     int64_t size = stet_conv_input_size(&pass->geometry);
     for (int64_t sample = 0; sample < samples; sample += 2) {
         stet_stream even = stet_stream_at(x, sample * size), odd = stet_stream_at(even, size);
-        stet_product_kernels_for(isa)->pair(&even, sample + 1 < samples ? &odd : NULL,
-                                            (uint32_t *)scratch + staged_image(pass, sample / 2),
-                                            image_rows(pass));
+        pair(&even, sample + 1 < samples ? &odd : NULL, (uint32_t *)scratch + staged_image(pass, sample / 2),
+             image_rows(pass));
     }
     return scratch;
 }

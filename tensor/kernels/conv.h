@@ -119,9 +119,9 @@ void stet_conv_clear(const stet_conv_pass *pass, int32_t input_shift, void *scra
 // Up to a chunk of samples, staged. An input that needs no padding or conversion is used where it lies.
 const char *stet_conv_stage(stet_isa isa, const stet_conv_pass *pass, stet_stream x, int64_t samples,
                             void *scratch);
-// The same in STET_WORD_F32's layout, with each two samples sharing words as bfloat16.
-const char *stet_conv_stage_pairs(stet_isa isa, const stet_conv_pass *pass, stet_stream x, int64_t samples,
-                                  void *scratch);
+// The same in STET_WORD_F32's layout, with each two samples sharing words.
+const char *stet_conv_stage_pairs(stet_pairing *pair, const stet_conv_pass *pass, stet_stream x,
+                                  int64_t samples, void *scratch);
 
 typedef struct {
     stet_stream x; // codes come with their shift and a scale of 1

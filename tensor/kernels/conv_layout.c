@@ -3,9 +3,9 @@
 
 #include "kernels/winograd.h"
 
-enum { LARGEST_SIZE = 1 << 28, ROWS_IN_A_CHUNK = 192, ELEMENTS_IN_A_CHUNK = 1 << 17 };
+enum { LARGEST_SIZE = 1 << 28, ROWS_IN_A_CHUNK = 512, ELEMENTS_IN_A_CHUNK = 1 << 17 };
 // A block's rows are a multiple of every tile's.
-enum { SUMS_IN_A_BLOCK = 1 << 12, BLOCK_GRAIN = 24, FEWEST_ROWS_IN_A_BLOCK = 48 };
+enum { SUMS_IN_A_BLOCK = 6 << 10, BLOCK_GRAIN = 24, FEWEST_ROWS_IN_A_BLOCK = 48 };
 
 // The inputs that an axis's windows reach, with the image: [first, first + size).
 typedef struct {
@@ -76,8 +76,12 @@ stet_word_format stet_conv_float_format(stet_isa isa, const stet_conv_geometry *
 }
 
 stet_dtype stet_staged_dtype(stet_word_format format) {
-    static const stet_dtype dtypes[STET_WORD_FORMATS] = {STET_F32, STET_BF16, STET_I16, STET_U8,
-                                                         STET_F32, STET_I16,  STET_U8,  STET_U8};
+    static const stet_dtype dtypes[STET_WORD_FORMATS] = {
+        [STET_WORD_F32] = STET_F32,           [STET_WORD_BF16] = STET_BF16,
+        [STET_WORD_I16] = STET_I16,           [STET_WORD_SCALED_I16] = STET_I16,
+        [STET_WORD_BYTES] = STET_U8,          [STET_WORD_DEPTHWISE_F32] = STET_F32,
+        [STET_WORD_DEPTHWISE_I16] = STET_I16, [STET_WORD_SIGNS_IN_B] = STET_U8,
+        [STET_WORD_SIGNS_IN_A] = STET_U8};
     return dtypes[format];
 }
 

@@ -5,6 +5,7 @@
 
 #include <stet/parallel.h>
 
+#include "kernels/carver.h"
 #include "kernels/conv.h"
 #include "kernels/gru_geometry.h"
 
@@ -43,18 +44,6 @@ static inline int64_t stet_gru_shares(int64_t samples) {
 // For stet_job: a product does about 64 multiplications in the time that one element is touched.
 static inline int64_t stet_gru_work(const stet_gru_geometry *g, int64_t samples) {
     return samples * g->steps * 3 * g->hidden * (1 + (g->inputs + g->hidden) / 64);
-}
-
-// Hands out aligned parts of a scratch buffer. With a NULL start it only measures.
-typedef struct {
-    char *start;
-    size_t used;
-} stet_carver;
-
-static inline void *stet_carve(stet_carver *carver, int64_t bytes) {
-    size_t offset = carver->used;
-    carver->used += (size_t)stet_round_up(bytes, STET_ALIGNMENT);
-    return carver->start ? carver->start + offset : NULL;
 }
 
 #endif

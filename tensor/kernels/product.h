@@ -15,9 +15,10 @@
 // What a word holds. In the depthwise formats, column n reads element n of a in place of a shared word.
 typedef enum {
     STET_WORD_F32,
-    STET_WORD_BF16,  // two bfloat16; float sums
-    STET_WORD_I16,   // two int16; int32 sums
-    STET_WORD_BYTES, // four uint8 in a, four int8 in b; int32 sums
+    STET_WORD_BF16,       // two bfloat16; float sums
+    STET_WORD_I16,        // two int16; int32 sums
+    STET_WORD_SCALED_I16, // two int16; the sums become floats, times their row's or their column's scale
+    STET_WORD_BYTES,      // four uint8 in a, four int8 in b; int32 sums
     STET_WORD_DEPTHWISE_F32,
     STET_WORD_DEPTHWISE_I16, // b has two int16, and a one at each of the next two offsets in `steps`
     STET_WORD_SIGNS_IN_B,    // as bytes, but b has two rows for each step: sizes, and masks for signs
@@ -49,15 +50,17 @@ typedef struct {
     void *c;                // floats or int32
     const int32_t *targets; // NULL: row i
     int64_t c_pitch;
-    bool accumulate; // float sums add to c
+    bool accumulate;                         // float sums add to c
+    const float *row_scales, *column_scales; // STET_WORD_SCALED_I16 has one of these
 } stet_product;
+
+// words[i] = even[i] and odd[i], in 16 bits each. `odd` may be NULL, for zeros.
+typedef void stet_pairing(const stet_stream *even, const stet_stream *odd, uint32_t *words, stet_block block);
 
 typedef struct {
     void (*multiply[STET_WORD_FORMATS])(
         const stet_product *product); // NULL where a set lacks the instruction
-    // words[i] = even[i] and odd[i] as two bfloat16. `odd` may be NULL, for zeros. It comes with
-    // STET_WORD_BF16.
-    void (*pair)(const stet_stream *even, const stet_stream *odd, uint32_t *words, stet_block block);
+    stet_pairing *pair;               // as bfloat16; it comes with STET_WORD_BF16
     // For STET_WORD_SIGNS_IN_B: the int8 in 16 columns of b's even rows become sizes, with masks in the odd
     // rows.
     void (*split_signs)(uint32_t *b, int64_t pitch, int64_t steps);

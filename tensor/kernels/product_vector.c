@@ -21,7 +21,8 @@ typedef struct {
 typedef vi tile_sums[MOST_ROWS][MOST_VECTORS];
 
 STET_INLINE bool has_float_sums(stet_word_format format) {
-    return format == STET_WORD_F32 || format == STET_WORD_BF16 || format == STET_WORD_DEPTHWISE_F32;
+    return format == STET_WORD_F32 || format == STET_WORD_BF16 || format == STET_WORD_SCALED_I16 ||
+           format == STET_WORD_DEPTHWISE_F32;
 }
 
 STET_INLINE int64_t bytes_per_column(stet_word_format format) {
@@ -54,6 +55,7 @@ STET_INLINE void add_step(const stet_product *p, tile_shape tile, const char *a,
             sums[v] = dot_bf16(sums[v], all_lanes(word), b);
             break;
         case STET_WORD_I16:
+        case STET_WORD_SCALED_I16:
             sums[v] = dot_i16(sums[v], all_lanes(word), b);
             break;
         case STET_WORD_BYTES:
@@ -73,6 +75,17 @@ STET_INLINE void add_step(const stet_product *p, tile_shape tile, const char *a,
             if (v % 2 == 0)
                 vi_zip_halves(vi_load(own + step[0], LANES), vi_load(own + step[1], LANES), pairs);
             sums[v] = dot_i16(sums[v], pairs[v % 2], b);
+        }
+    }
+}
+
+STET_INLINE void scale_tile(const stet_product *p, tile_shape tile, int64_t row, int64_t column,
+                            tile_sums sums, bool by_rows) {
+    UNROLL for (int r = 0; r < tile.rows; r++) {
+        UNROLL for (int64_t v = 0; v < tile.vectors; v++) {
+            vf scale = by_rows ? vf_all(p->row_scales[row + r])
+                               : vf_load(p->column_scales + column + v * LANES, LANES);
+            sums[r][v] = (vi)(vf_from_vi(sums[r][v]) * scale);
         }
     }
 }
@@ -110,6 +123,10 @@ STET_INLINE void run_tile(const stet_product *p, tile_shape tile, int64_t row, i
         UNROLL for (int r = 0; r < tile.rows; r++) add_step(p, tile, a[r], step, b_row, sums[r]);
     }
 
+    if (tile.format == STET_WORD_SCALED_I16 && p->row_scales)
+        scale_tile(p, tile, row, column, sums, true);
+    else if (tile.format == STET_WORD_SCALED_I16)
+        scale_tile(p, tile, row, column, sums, false);
     bool accumulate = has_float_sums(tile.format) && p->accumulate;
     if (p->targets || !tile.whole)
         store_tile(p, tile, row, column, sums, p->targets, accumulate);
@@ -170,6 +187,7 @@ STET_INLINE void multiply(const stet_product *p, stet_word_format format) {
 static void multiply_f32(const stet_product *p) { multiply(p, STET_WORD_F32); }
 static void multiply_bf16(const stet_product *p) { multiply(p, STET_WORD_BF16); }
 static void multiply_i16(const stet_product *p) { multiply(p, STET_WORD_I16); }
+static void multiply_scaled_i16(const stet_product *p) { multiply(p, STET_WORD_SCALED_I16); }
 static void multiply_bytes(const stet_product *p) { multiply(p, STET_WORD_BYTES); }
 static void depthwise_f32(const stet_product *p) { multiply(p, STET_WORD_DEPTHWISE_F32); }
 static void depthwise_i16(const stet_product *p) { multiply(p, STET_WORD_DEPTHWISE_I16); }
@@ -240,6 +258,7 @@ STET_DEFINE_KERNELS(stet_product_kernels) = {
         [STET_WORD_F32] = multiply_f32,
         [STET_WORD_BF16] = HAS_BF16_DOT ? multiply_bf16 : NULL,
         [STET_WORD_I16] = multiply_i16,
+        [STET_WORD_SCALED_I16] = HAS_I16_DOT ? multiply_scaled_i16 : NULL,
         [STET_WORD_BYTES] = BYTE_DOT_SATURATES ? NULL : multiply_bytes,
         [STET_WORD_DEPTHWISE_F32] = depthwise_f32,
         [STET_WORD_DEPTHWISE_I16] = depthwise_i16,

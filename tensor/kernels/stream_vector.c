@@ -4,12 +4,18 @@
 #include "kernels/stream.h"
 #include "vector/streams.h"
 
+STET_INLINE vf converted(const stet_stream *from, const stet_stream *to, int64_t i, int n, bool accumulate) {
+    return accumulate ? vf_read(from, i, n) + vf_read(to, i, n) : vf_read(from, i, n);
+}
+
 STET_INLINE void convert_as(stet_stream from, stet_stream to, stet_block block, bool accumulate) {
     for (int64_t row = 0; row < block.rows; row++) {
-        FOR_EACH_VECTOR(i, n, block.count, {
-            vf real = vf_read(&from, i, n);
-            vf_write(&to, i, n, accumulate ? real + vf_read(&to, i, n) : real);
-        });
+        int64_t done = 0;
+        for (; to.dtype == STET_BF16 && done + 2L * LANES <= block.count; done += 2L * LANES)
+            vf_store_bf16((uint16_t *)to.data + done, converted(&from, &to, done, LANES, accumulate),
+                          converted(&from, &to, done + LANES, LANES, accumulate));
+        FOR_EACH_VECTOR(i, n, block.count - done,
+                        { vf_write(&to, done + i, n, converted(&from, &to, done + i, n, accumulate)); });
         from = stet_stream_at(from, block.from_pitch);
         to = stet_stream_at(to, block.to_pitch);
     }
@@ -34,12 +40,14 @@ STET_INLINE void widen_as(stet_stream from, int16_t *to, stet_block block) {
         }
 }
 
-// Most other conversions have float32 at one end, or narrow sums to float16.
+// Most other conversions have float32 at one end, or narrow sums or codes to 16 bits.
 static void convert(const stet_stream *from, const stet_stream *to, const stet_block *block,
                     bool accumulate) {
     if (!accumulate && block->count >= 2L * LANES && only_widens(from, to))
         WITH_CONSTANT_DTYPE(source, from->dtype, STET_U8, STET_I8,
                             widen_as(stream_as(*from, source), to->data, *block));
+    else if (from->dtype == STET_I32 && to->dtype == STET_BF16)
+        convert_as(stream_as(*from, STET_I32), stream_as(*to, STET_BF16), *block, accumulate);
     else if (accumulate)
         WITH_CONSTANT_DTYPE(
             target, to->dtype, STET_F32, STET_BF16,

@@ -5,7 +5,7 @@
 
 #include <stet/parallel.h>
 
-#define T(n, d) (getenv(n) ? atoi(getenv(n)) : d)
+enum { BATCH_TILES = 24 };
 enum { FEWEST_CHANNELS = 8, MOST_FILTER_PAIRS = 1 << 22 };
 
 struct stet_winograd {
@@ -48,9 +48,9 @@ stet_tile_size stet_winograd_tile(stet_isa isa, const stet_conv_geometry *g, ste
     // Transforming a channel's point costs about as much as three of its multiplications, and reading the
     // filters as much as multiplying a few more tiles by them.
     int64_t least = chunk * stet_output_pixels(g) * STET_TAPS * in * out;
-    for (int size = STET_SMALL_TILES; size <= (int)largest && size <= T("WL", 4); size *= 2) {
+    for (int size = STET_SMALL_TILES; size <= (int)largest; size *= 2) {
         int64_t tiles = chunk * tile_count(g, size);
-        int64_t cost = points_in(size) * ((tiles + T("WF", 4)) * in * out + tiles * 3 * (in + out));
+        int64_t cost = points_in(size) * ((tiles + 4) * in * out + tiles * 3 * (in + out));
         if (cost >= least || !(format == STET_WORD_F32 || is_exact(format, in, size))) continue;
         best = size;
         least = cost;
@@ -91,8 +91,7 @@ size_t stet_winograd_lay_out(stet_conv_pass *pass, stet_tile_size size, stet_are
     for (int i = 0; i < STET_TAPS; i++)
         w->order[i] = 3 * (g->y.dilation < 0 ? 2 - i / 3 : i / 3) + (g->x.dilation < 0 ? 2 - i % 3 : i % 3);
     // Every batch reads all the filters, so large filters take larger batches.
-    w->batch =
-        stet_min(pass->chunk * w->tiles, w->words * g->out_channels > 1024 ? T("WB2", 48) : T("WB", 24));
+    w->batch = stet_min(pass->chunk * w->tiles, BATCH_TILES * (w->words * g->out_channels > 1024 ? 2L : 1));
     pass->block = w->batch >= w->tiles ? w->batch / w->tiles * stet_output_pixels(g)
                                        : stet_max(1, w->batch / w->across) * size * g->x.out;
     w->v_pitch = point_pitch(w->batch * w->words);

@@ -7,7 +7,7 @@
 
 #include "kernels/dispatch.h"
 
-enum { LANES = 8, HAS_BF16_DOT = 0, BYTE_DOT_OFFSET = 0 };
+enum { LANES = 8, HAS_BF16_DOT = 0, HAS_I16_DOT = 1, BYTE_DOT_OFFSET = 0 };
 enum { TILE_ROWS_1 = 8, TILE_ROWS_2 = 6, TILE_ROWS_4 = 0 };
 
 typedef float vf __attribute__((vector_size(32)));
@@ -136,6 +136,9 @@ STET_INLINE void vi_zip_quads(vi a, vi b, vi zipped[2]) {
     zipped[1] = (vi)_mm256_permute2x128_si256((__m256i)a, (__m256i)b, 0x31);
 }
 
+STET_INLINE vi vi_saturate_to_halves(vi first, vi second) {
+    return (vi)_mm256_permute4x64_epi64(_mm256_packs_epi32((__m256i)first, (__m256i)second), 0xd8);
+}
 STET_INLINE vi vi_saturate_to_bytes(const vi four[4], uint8_t low, uint8_t high) {
     __m256i bytes = _mm256_packus_epi16(_mm256_packs_epi32((__m256i)four[0], (__m256i)four[1]),
                                         _mm256_packs_epi32((__m256i)four[2], (__m256i)four[3]));

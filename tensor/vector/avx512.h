@@ -6,7 +6,7 @@
 
 #include "kernels/dispatch.h"
 
-enum { LANES = 16, HAS_BF16_DOT = 1 };
+enum { LANES = 16, HAS_BF16_DOT = 1, HAS_I16_DOT = 1 };
 // Whether dot_bytes is one instruction; and whether it adds pairs in 16 bits, so that a must not pass 128.
 enum { HAS_BYTE_DOT = 1, BYTE_DOT_SATURATES = 0 };
 // dot_bytes counts each uint8 from this value: it multiplies by (a - BYTE_DOT_OFFSET).
@@ -104,7 +104,11 @@ STET_INLINE void vi_zip_quads(vi a, vi b, vi zipped[2]) {
     zipped[1] = (vi)_mm512_permutex2var_epi32((__m512i)a, (__m512i)(order + 8), (__m512i)b);
 }
 
-// The lanes of four vectors, in order, as bytes in [low, high].
+// The lanes of two vectors, in order, as int16; and those of four as bytes in [low, high].
+STET_INLINE vi vi_saturate_to_halves(vi first, vi second) {
+    const vi order = {0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15};
+    return (vi)_mm512_permutexvar_epi32((__m512i)order, _mm512_packs_epi32((__m512i)first, (__m512i)second));
+}
 STET_INLINE vi vi_saturate_to_bytes(const vi four[4], uint8_t low, uint8_t high) {
     const vi order = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
     __m512i bytes = _mm512_packus_epi16(_mm512_packs_epi32((__m512i)four[0], (__m512i)four[1]),

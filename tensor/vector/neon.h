@@ -8,7 +8,7 @@
 
 #include "kernels/dispatch.h"
 
-enum { LANES = 4, HAS_BF16_DOT = 0 };
+enum { LANES = 4, HAS_BF16_DOT = 0, HAS_I16_DOT = 0 };
 enum { TILE_ROWS_1 = 8, TILE_ROWS_2 = 8, TILE_ROWS_4 = 6 };
 
 typedef float vf __attribute__((vector_size(16)));
@@ -124,9 +124,12 @@ STET_INLINE void vi_zip_quads(vi a, vi b, vi zipped[2]) {
     zipped[1] = b;
 }
 
+STET_INLINE vi vi_saturate_to_halves(vi first, vi second) {
+    return (vi)vqmovn_high_s32(vqmovn_s32(first), second);
+}
 STET_INLINE vi vi_saturate_to_bytes(const vi four[4], uint8_t low, uint8_t high) {
-    uint8x16_t bytes = vqmovun_high_s16(vqmovun_s16(vqmovn_high_s32(vqmovn_s32(four[0]), four[1])),
-                                        vqmovn_high_s32(vqmovn_s32(four[2]), four[3]));
+    uint8x16_t bytes = vqmovun_high_s16(vqmovun_s16((int16x8_t)vi_saturate_to_halves(four[0], four[1])),
+                                        (int16x8_t)vi_saturate_to_halves(four[2], four[3]));
     return (vi)vminq_u8(vmaxq_u8(bytes, vdupq_n_u8(low)), vdupq_n_u8(high));
 }
 

@@ -57,9 +57,15 @@ STET_INLINE vi vi_codes_of(const stet_stream *to, vf real) {
     return __builtin_convertvector(steps + almost_half, vi) + affine.shift;
 }
 
+// With its sign extended.
 STET_INLINE vi vi_bf16_of(vf real) {
     vu rounded = (vu)real + 0x7fff + (((vu)real >> 16) & 1);
-    return (vi)((vu)vf_select(vf_is_number(real), (vf)rounded, (vf)vi_all(0x7fc00000)) >> 16);
+    return (vi)vf_select(vf_is_number(real), (vf)rounded, (vf)vi_all(0x7fc00000)) >> 16;
+}
+
+// Two whole vectors take fewer shuffles together.
+STET_INLINE void vf_store_bf16(uint16_t *to, vf first, vf second) {
+    vi_store(to, LANES, vi_saturate_to_halves(vi_bf16_of(first), vi_bf16_of(second)));
 }
 
 STET_INLINE void vf_write(const stet_stream *to, int64_t i, int n, vf real) {
