@@ -91,6 +91,26 @@ static void a_run_has_every_plot_and_the_right_matrix(void **state) {
     assert_string_equal(page_of(report, options), page);
 }
 
+static void the_verdict_is_that_of_the_separate_calls(void **state) {
+    stet_context *cx = *state;
+    replace_gnuplot(NULL);
+    for (stet_loss loss = STET_CROSS_ENTROPY; loss <= STET_MSE; loss++) {
+        stet_report *report = stet_report_new(perceptron(cx, 2, loss == STET_MSE ? 1 : 3, false, NULL));
+        stet_report_options options = train(report, noise(cx, 700, loss == STET_MSE ? 0 : 3), loss);
+        ((float *)stet_model_tensor(report->model, "linear_2.bias")->data)[0] += 0.5F;
+        const char *without = page_of(report, options);
+        stet_verdict verdict;
+        options.verdict = &verdict;
+        assert_string_equal(page_of(report, options), without);
+        stet_score score = stet_int_evaluate(options.shipped, options.test, loss);
+        assert_near(verdict.score.loss, score.loss, 1e-6);
+        if (loss == STET_CROSS_ENTROPY) assert_near(verdict.score.accuracy, score.accuracy, 0);
+        assert_in_range(verdict.mismatches, 350, 700); // one output of each sample, unless it saturates
+        assert_int_equal(verdict.mismatches,
+                         stet_count_mismatches(report->model, options.shipped, options.test));
+    }
+}
+
 static void regression_gets_its_errors(void **state) {
     stet_context *cx = *state;
     stet_report *report = stet_report_new(perceptron(cx, 2, 1, false, NULL));
@@ -271,6 +291,7 @@ int main(void) {
     (void)snprintf(programs, sizeof programs, "%s", path ? path : "");
     const struct CMUnitTest tests[] = {
         PAGE_TEST(a_run_has_every_plot_and_the_right_matrix),
+        PAGE_TEST(the_verdict_is_that_of_the_separate_calls),
         PAGE_TEST(regression_gets_its_errors),
         PAGE_TEST(an_outlier_in_layer_3_of_6_ranks_first),
         PAGE_TEST(names_stay_text),

@@ -113,14 +113,18 @@ static void train(training *run, json_t *result) {
     if (stop_asked) stet_fail(cx, "training was interrupted after its last step");
 }
 
-static void write_report(training *run, stet_int_model *shipped) {
+static stet_verdict write_report(training *run, stet_int_model *shipped) {
+    stet_verdict verdict;
     const char *title = stet_arena_print(&run->arena, "%s on %s", run->given.subject, run->given.data);
-    if (stet_report_write(
-            run->report, run->folder.files[REPORT_FILE],
-            (stet_report_options){
-                .title = title, .shipped = shipped, .test = run->data.test, .loss = run->data.loss}) &&
+    if (stet_report_write(run->report, run->folder.files[REPORT_FILE],
+                          (stet_report_options){.title = title,
+                                                .shipped = shipped,
+                                                .test = run->data.test,
+                                                .loss = run->data.loss,
+                                                .verdict = &verdict}) &&
         run->report->missing_plots)
         (void)fprintf(stderr, "report.html has no plots: %s\n", run->report->missing_plots);
+    return verdict;
 }
 
 // The integer score and the mismatches come from the file, read back.
@@ -130,10 +134,9 @@ static void ship(training *run, json_t *result) {
     stet_int_model *converted = stet_failed(run->context) ? NULL : stet_qat_convert(run->model);
     if (!stet_data_describe(run->data.train, converted) || !stet_int_save(converted, path)) return;
     write_metrics(run);
-    stet_int_model *shipped = stet_int_load(run->context, path);
-    put_score(run, stet_int_evaluate(shipped, run->data.test, run->data.loss), result);
-    put_count(result, "mismatches", stet_count_mismatches(run->model, shipped, run->data.test));
-    write_report(run, shipped);
+    stet_verdict verdict = write_report(run, stet_int_load(run->context, path));
+    put_score(run, verdict.score, result);
+    put_count(result, "mismatches", verdict.mismatches);
     put_text(result, "model", path);
     put_text(result, "report", run->folder.files[REPORT_FILE]);
 }

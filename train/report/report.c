@@ -4,53 +4,43 @@
 #include <string.h>
 
 #include "report/page.h"
+#include "trial.h"
 
 enum { DIAGNOSED_SAMPLES = 128, MOST_OUTCOMES = 1 << 20 };
 
 static bool classifies(const stet_page *page) { return page->options.loss == STET_CROSS_ENTROPY; }
 
-// Of equal logits the first wins, as in stet_evaluate.
-static float best_class(const float *logits, int64_t classes) {
-    int64_t best = 0;
-    for (int64_t i = 1; i < classes; i++)
-        if (logits[i] > logits[best]) best = i;
-    return (float)best;
-}
-
-static void add_outcomes(stet_page *page, const stet_tensor *wanted, const float *outputs) {
+static void add_outcomes(stet_page *page, const float *wanted, const float *outputs, int64_t count) {
     int64_t classes = stet_shape_last(page->options.shipped->output.shape);
-    for (int64_t i = 0, count = stet_count(wanted); i < count; i++) {
-        stet_outcome outcome = {((const float *)wanted->data)[i],
-                                classifies(page) ? best_class(outputs + i * classes, classes) : outputs[i]};
+    for (int64_t i = 0; i < count; i++) {
+        stet_outcome outcome = {wanted[i], classifies(page)
+                                               ? (float)stet_best_class(outputs + i * classes, classes)
+                                               : outputs[i]};
         page->outcomes[page->outcome_count++] = outcome;
         page->accuracy += outcome.wanted == outcome.given;
         page->rms_error += pow((double)outcome.given - outcome.wanted, 2);
     }
-    page->sample_count += wanted->shape.dims[0];
 }
 
-// Runs the integer model on the test samples in a random order, until there are enough outcomes.
-static void predict(stet_page *page) {
-    stet_int_model *model = page->options.shipped;
-    stet_shape output = stet_shape_sample(model->output.shape);
-    int64_t samples = stet_data_count(page->options.test), outputs = stet_shape_count(output);
-    int64_t each = classifies(page) ? outputs / stet_shape_last(output) : outputs;
-    int size = (int)stet_max(1, stet_min(256, MOST_OUTCOMES / outputs));
-    stet_batches *batches = stet_batches_of(
-        page->options.test, (stet_batching){size, stet_shape_sample(model->input.shape), output,
-                                            page->options.loss, .shuffle = true, .raw = true});
-    if (!batches) return;
-    int64_t largest = batches->x->shape.dims[0];
-    int64_t room = stet_min(samples * each, MOST_OUTCOMES + largest * each);
-    float *values = stet_arena_take(&page->arena, (size_t)(largest * outputs) * sizeof(float));
+// Runs the integer model on the test samples in a random order. The page shows a round number of the first.
+static void predict(stet_page *page, stet_model *trained) {
+    const stet_report_options *options = &page->options;
+    stet_shape output = stet_shape_sample(options->shipped->output.shape);
+    int64_t outputs = stet_shape_count(output),
+            each = classifies(page) ? outputs / stet_shape_last(output) : outputs;
+    int64_t enough = stet_round_up(stet_groups_of(MOST_OUTCOMES, each),
+                                   stet_max(1, stet_min(256, MOST_OUTCOMES / outputs)));
+    page->sample_count = stet_min(stet_data_count(options->test), enough);
+    int64_t room = page->sample_count * each;
     page->outcomes = stet_arena_take(&page->arena, (size_t)room * sizeof(stet_outcome));
-    while (page->outcome_count < MOST_OUTCOMES && stet_batches_next(batches)) {
-        if (stet_int_run_floats(model, batches->x->data, values, batches->x->shape.dims[0]))
-            add_outcomes(page, batches->y, values);
-        else
-            stet_fail(page->arena.context, "%s", stet_error(model->context));
-    }
-    stet_batches_free(batches);
+    stet_trial trial =
+        stet_trial_start(options->verdict ? trained : NULL, options->shipped, options->test,
+                         (stet_batching){.output = output, .loss = options->loss, .shuffle = true});
+    while (page->outcomes && (options->verdict || page->outcome_count < room) && stet_trial_next(&trial))
+        add_outcomes(page, trial.batches->y->data, trial.output->data,
+                     stet_min(stet_count(trial.batches->y), room - page->outcome_count));
+    stet_verdict verdict = stet_trial_end(&trial);
+    if (options->verdict) *options->verdict = verdict;
     page->accuracy /= (double)stet_max(1, page->outcome_count);
     page->rms_error = sqrt(page->rms_error / (double)stet_max(1, page->outcome_count));
 }
@@ -99,6 +89,7 @@ static void put_sections(stet_page *page) {
 }
 
 bool stet_report_write(stet_report *report, const char *path, stet_report_options options) {
+    if (options.verdict) *options.verdict = (stet_verdict){{NAN, NAN}, -1};
     if (!report) return false;
     stet_context *cx = report->model->context;
     stet_page page = {{cx}, {&page.arena}, stet_plots_new(cx), report->history, options};
@@ -109,7 +100,7 @@ bool stet_report_write(stet_report *report, const char *path, stet_report_option
         page.footprint = stet_export_footprint(options.shipped, page.step_footprints);
     }
     if (options.shipped && options.test.x && !stet_failed(cx)) {
-        if (options.test.y || !classifies(&page)) predict(&page);
+        if (options.test.y || !classifies(&page)) predict(&page, report->model);
         if (report->model->quantization) page.diagnosis = diagnosis = diagnose(report->model, options.test);
     }
     rank_layers(&page);

@@ -15,11 +15,6 @@ STET_BEGIN_DECLARATIONS
 // The default peak learning rate for AdamW. A prepared model takes stet_qat_rate_share of it.
 #define STET_DEFAULT_RATE 3e-3F
 
-// Both are NaN after an error, and the accuracy is NaN under STET_MSE.
-typedef struct {
-    double loss, accuracy;
-} stet_score;
-
 // What an epoch came to.
 typedef struct {
     int epoch;                   // from 1

@@ -29,12 +29,25 @@ void stet_report_epoch(stet_report *report, double loss, double accuracy);
 // Goes on from the shape and the float32 elements of an earlier report's `history`.
 bool stet_report_restore(stet_report *report, stet_shape shape, const float *history);
 
+// Both are NaN after an error, and the accuracy is NaN under STET_MSE.
+typedef struct {
+    double loss, accuracy;
+} stet_score;
+
+// What stet_int_evaluate and stet_count_mismatches give.
+typedef struct {
+    stet_score score;
+    int64_t mismatches;
+} stet_verdict;
+
 // What the page describes besides the history. A part is left out if what it needs is missing.
 typedef struct {
     const char *title;       // default "stet report"
     stet_int_model *shipped; // the converted model, with its class names
     stet_data test;
     stet_loss loss;
+    stet_verdict
+        *verdict; // if not NULL, the page's own pass over `test` fills this in, and so saves two more
 } stet_report_options;
 
 // Writes the page whole or not at all. It drops the tape, and changes neither the model nor the context's
