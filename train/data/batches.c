@@ -9,7 +9,7 @@
 #include "data/order.h"
 #include "data/samples.h"
 
-enum { DEFAULT_SIZE = 64, SAMPLES_PER_TASK = 16, CACHE_LINE = 64, MOST_PREFETCHED = 4096 };
+enum { DEFAULT_SIZE = 64, SAMPLES_PER_TASK = 16 };
 
 // The shape of one sample's labels or targets, as the loss wants them.
 static stet_shape target_shape(stet_batching options) {
@@ -141,38 +141,8 @@ static void augment(const stet_batches *batches, stet_random random, const float
         }
 }
 
-// A shuffled sample is seldom in the cache, so the next is fetched while this one is widened.
-static void prefetch(const stet_data *data, int64_t index) {
-    if (!data->x->data) return;
-    int64_t bytes = stet_sample_size(data->x) * stet_dtype_size(data->x->dtype);
-    const char *start = (const char *)data->x->data + stet_stored_row(data, index) * bytes;
-    for (int64_t at = 0; at < stet_min(bytes, MOST_PREFETCHED); at += CACHE_LINE)
-        __builtin_prefetch(start + at);
-}
-
 static bool is_finite(const stet_context *cx, const float *values, int64_t count) {
     return !count || !isnan(stet_stream_range(cx->isa, stet_stream_of(values, STET_F32), count).low);
-}
-
-// `spare` has room for a sample.
-static void fill_sample(const stet_batches *batches, int64_t place, int64_t row, float *spare) {
-    const stet_data *data = &batches->data;
-    const stet_description *description = batches->options.raw ? NULL : data->description;
-    stet_context *cx = data->x->context;
-    int64_t inputs = stet_sample_size(data->x), targets = stet_sample_size(data->y),
-            index = batches->order[place];
-    float *x = (float *)batches->x->data + row * inputs;
-    float *y = batches->y ? (float *)batches->y->data + row * stet_sample_size(batches->y) : NULL;
-    float *stored = augments(batches->options.augmentation) ? spare : x;
-    if (!stet_read_sample(data, index, stored, y)) return;
-    if (data->read && !(is_finite(cx, stored, inputs) && is_finite(cx, y, targets)))
-        stet_fail(cx, "sample %" PRId64 " holds a value that is not finite", stet_stored_row(data, index));
-    if (stored != x) augment(batches, random_at(batches, place + 1), stored, x);
-    if (description && description->column_means)
-        stet_standardise(x, description->column_means, description->column_deviations, x, inputs);
-    if (description && description->target_means)
-        stet_standardise(y, description->target_means, description->target_deviations, y, targets);
-    if (y && !data->y) memcpy(y, x, (size_t)inputs * sizeof *y);
 }
 
 typedef struct {
@@ -180,14 +150,31 @@ typedef struct {
     int64_t first, count, tasks;
 } batch_job;
 
-static void fill_share(void *argument, int64_t task, void *scratch) {
+// `spare` has room for a sample.
+static void fill_share(void *argument, int64_t task, void *spare) {
     const batch_job *job = argument;
-    const stet_data *data = &job->batches->data;
+    const stet_batches *batches = job->batches;
+    const stet_data *data = &batches->data;
+    const stet_description *description = batches->options.raw ? NULL : data->description;
+    stet_context *cx = data->x->context;
     stet_span share = stet_share(job->count, job->tasks, task);
-    for (int64_t row = share.first; row < share.end; row++) {
-        if (data->read && stet_failed(data->x->context)) return;
-        if (row + 1 < job->count) prefetch(data, job->batches->order[job->first + row + 1]);
-        fill_sample(job->batches, job->first + row, row, scratch);
+    int64_t inputs = stet_sample_size(data->x), targets = stet_sample_size(data->y);
+    int64_t first = job->first + share.first, end = job->first + share.end,
+            y_pitch = stet_sample_size(batches->y);
+    float *x = (float *)batches->x->data + share.first * inputs;
+    float *y = batches->y ? (float *)batches->y->data + share.first * y_pitch : NULL;
+    if (!stet_read_samples(data, batches->order + first, end - first, x, y)) return;
+    for (int64_t place = first; place < end; place++, x += inputs, y = y ? y + y_pitch : NULL) {
+        if (data->read && !(is_finite(cx, x, inputs) && is_finite(cx, y, targets)))
+            stet_fail(cx, "sample %" PRId64 " holds a value that is not finite",
+                      stet_stored_row(data, batches->order[place]));
+        if (augments(batches->options.augmentation))
+            augment(batches, random_at(batches, place + 1), memcpy(spare, x, (size_t)inputs * sizeof *x), x);
+        if (description && description->column_means)
+            stet_standardise(x, description->column_means, description->column_deviations, x, inputs);
+        if (description && description->target_means)
+            stet_standardise(y, description->target_means, description->target_deviations, y, targets);
+        if (y && !data->y) memcpy(y, x, (size_t)inputs * sizeof *y);
     }
 }
 

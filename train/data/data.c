@@ -6,6 +6,7 @@
 
 #include "data/samples.h"
 #include "data/sources.h"
+#include "kernels/stream.h"
 
 int64_t stet_data_count(stet_data data) {
     if (!data.x || !data.x->shape.rank) return 0;
@@ -52,19 +53,37 @@ bool stet_data_check(stet_data data, const char *source) {
            stet_fail(cx, "%s: it has neither values nor a reader", source);
 }
 
-static void widen_row(const stet_tensor *tensor, int64_t row, float *values) {
+// Shuffled samples are seldom in the cache, so later ones are fetched while one is widened.
+static void widen_rows(const stet_data *data, const stet_tensor *tensor, const int64_t *indices,
+                       int64_t count, float *values) {
+    enum { CACHE_LINE = 64, FETCHED_AHEAD = 2048 }; // bytes
     if (!tensor || !tensor->data || !values) return;
-    int64_t size = stet_sample_size(tensor);
-    stet_convert(tensor->context->isa, stet_stream_at(stet_values(tensor), row * size),
-                 stet_stream_of(values, STET_F32), size, false);
+    const stet_stream_kernels *kernels = stet_stream_kernels_for(tensor->context->isa);
+    const stet_block row = {1, stet_sample_size(tensor)};
+    int64_t bytes = row.count * stet_dtype_size(tensor->dtype), ahead = stet_groups_of(FETCHED_AHEAD, bytes);
+    stet_stream from = stet_values(tensor), to = stet_stream_of(values, STET_F32);
+    for (int64_t i = 0, fetched = 1; i < count; i++) {
+        for (; fetched < count && fetched <= i + ahead; fetched++) {
+            const char *start = (char *)tensor->data + stet_stored_row(data, indices[fetched]) * bytes;
+            for (int64_t at = 0; at < stet_min(bytes, 2L * FETCHED_AHEAD); at += CACHE_LINE)
+                __builtin_prefetch(start + at);
+        }
+        from.data = (char *)tensor->data + stet_stored_row(data, indices[i]) * bytes;
+        to.data = values + i * row.count;
+        kernels->convert(&from, &to, &row, false);
+    }
 }
 
-bool stet_read_sample(const stet_data *data, int64_t index, float *x, float *y) {
-    int64_t row = stet_stored_row(data, index);
-    widen_row(data->x, row, x);
-    widen_row(data->y, row, y);
-    return !data->read || data->read(row, x, data->y ? y : NULL, data->user) ||
-           stet_fail(data->x->context, "the data's callback failed on sample %" PRId64, row);
+bool stet_read_samples(const stet_data *data, const int64_t *indices, int64_t count, float *x, float *y) {
+    widen_rows(data, data->x, indices, count, x);
+    widen_rows(data, data->y, indices, count, y);
+    for (int64_t i = 0; data->read && i < count; i++) {
+        int64_t row = stet_stored_row(data, indices[i]);
+        if (!data->read(row, x + i * stet_sample_size(data->x),
+                        data->y ? y + i * stet_sample_size(data->y) : NULL, data->user))
+            return stet_fail(data->x->context, "the data's callback failed on sample %" PRId64, row);
+    }
+    return true;
 }
 
 stet_walk stet_walk_start(stet_data data, bool with_x) {
@@ -77,7 +96,7 @@ stet_walk stet_walk_start(stet_data data, bool with_x) {
 bool stet_walk_next(stet_walk *walk) {
     stet_context *cx = walk->data.x->context;
     if (!stet_failed(cx) && ++walk->index < stet_data_count(walk->data) &&
-        stet_read_sample(&walk->data, walk->index, walk->x, walk->y))
+        stet_read_samples(&walk->data, &walk->index, 1, walk->x, walk->y))
         return true;
     stet_free(cx, walk->memory);
     return false;

@@ -24,8 +24,8 @@ stet_image_layout stet_image_layout_of(stet_shape sample);
 
 // Whether x has samples, and y (if any) as many. The error names `source`.
 bool stet_data_check(stet_data data, const char *source);
-// Writes a sample as it is stored. Either of x and y may be NULL unless the data has a reader.
-bool stet_read_sample(const stet_data *data, int64_t index, float *x, float *y);
+// Writes samples as they are stored. Either of x and y may be NULL unless the data has a reader.
+bool stet_read_samples(const stet_data *data, const int64_t *indices, int64_t count, float *x, float *y);
 
 // A walk through the samples in order, as they are stored:
 //     for (stet_walk walk = stet_walk_start(data, true); stet_walk_next(&walk);) ...
