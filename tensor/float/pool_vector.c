@@ -85,6 +85,13 @@ STET_INLINE void max_forward(const stet_pooling *pool, pool_tile tile) {
     EACH_VECTOR(k, tile) write_result(pool, tile, k, most[k]);
 }
 
+STET_INLINE void keep_greater(pool_form form, vf value, vi pixel, vf *most, vi *best) {
+    vmask wins = vf_less(*most, value);
+    if (form.input != STET_U8) wins |= ~vf_is_number(value);
+    *most = vf_select(wins, value, *most);
+    *best = (vi)vf_select(wins, (vf)pixel, (vf)*best);
+}
+
 // For each channel, the number of the pixel that holds the maximum.
 STET_INLINE void find_maxima(const stet_pooling *pool, pool_tile tile, vi best[WIDEST_TILE]) {
     vf most[WIDEST_TILE];
@@ -94,24 +101,21 @@ STET_INLINE void find_maxima(const stet_pooling *pool, pool_tile tile, vi best[W
         best[k] = pixel;
     }
     STET_FOR_EACH_PIXEL(at, tile.window, &pool->windows) {
-        EACH_VECTOR(k, tile) {
-            vf value = read_input(pool, tile, at, k);
-            vmask wins = vf_less(most[k], value);
-            if (tile.form.input != STET_U8) wins |= ~vf_is_number(value);
-            most[k] = vf_select(wins, value, most[k]);
-            best[k] = (vi)vf_select(wins, (vf)pixel, (vf)best[k]);
-        }
+        EACH_VECTOR(k, tile)
+        keep_greater(tile.form, read_input(pool, tile, at, k), pixel, &most[k], &best[k]);
         pixel += 1;
     }
 }
 
+STET_INLINE int64_t index_of_pixel(const stet_pooling *pool, stet_window window, int32_t pixel) {
+    int64_t row = pixel / window.width, column = pixel % window.width;
+    return window.input + (row * pool->windows.columns.size + column) * pool->windows.channels;
+}
+
 // One element at a time, which is less work than a store to every pixel if those are many, or fill no vector.
 STET_INLINE void give_to_maxima(const stet_pooling *pool, pool_tile tile, int k, vi best, vf dy) {
-    float *dx = (float *)pool->dx.stream.data + tile.window.input + k * tile.input_step;
-    for (int c = 0; c < tile.lanes; c++) {
-        int64_t row = best[c] / tile.window.width, column = best[c] % tile.window.width;
-        dx[(row * pool->windows.columns.size + column) * pool->windows.channels + c] += dy[c];
-    }
+    float *dx = (float *)pool->dx.stream.data + k * tile.input_step;
+    for (int c = 0; c < tile.lanes; c++) dx[index_of_pixel(pool, tile.window, best[c]) + c] += dy[c];
 }
 
 STET_INLINE void max_backward(const stet_pooling *pool, pool_tile tile) {
@@ -210,52 +214,99 @@ STET_INLINE vf sum_of_lanes(vf sum) {
     return sum;
 }
 
-// With fewer channels than lanes, the lanes run along a window's rows. Every `channels`-th vector of a row
-// has the same channels in its lanes; this takes those from number `phase` on, and returns their sum or gives
-// them `dx`.
-STET_INLINE vf along_rows(const stet_pooling *pool, pool_form form, stet_window window, int64_t channels,
-                          int64_t phase, vf dx) {
-    const int64_t length = window.width * channels, step = channels * LANES;
-    vf total = vf_all(0);
-    for (int64_t row = 0; row < window.height; row++) {
-        int64_t at = window.input + row * pool->windows.columns.size * channels, i = phase * LANES;
-        while (form.pass == AVERAGE_FORWARD && i + (WIDEST_TILE - 1) * step + LANES <= length) {
-            vf partial[WIDEST_TILE] = {0}; // side by side, so that no sum waits for the one before it
-            int64_t last =
-                stet_min(length - LANES - (WIDEST_TILE - 1) * step, i + TERMS_IN_A_PARTIAL_SUM * step);
-            for (; i <= last; i += WIDEST_TILE * step)
-                UNROLL for (int k = 0; k < WIDEST_TILE; k++) partial[k] +=
-                    read_x(pool, form, at + i + k * step, LANES);
-            total += (partial[0] + partial[1]) + (partial[2] + partial[3]);
-        }
-        for (; i + LANES <= length; i += step)
-            if (form.pass == AVERAGE_BACKWARD)
-                give(pool, form.others, at + i, LANES, dx);
-            else
-                total += read_x(pool, form, at + i, LANES);
-        int rest = (int)(length - i);
-        if (rest > 0 && form.pass == AVERAGE_BACKWARD)
-            give(pool, form.others, at + i, rest, dx);
-        else if (rest > 0)
-            total += vf_first(read_x(pool, form, at + i, rest), rest, vf_all(0));
+// With fewer channels than lanes, the lanes run along a window's rows, a round of vectors at a time. A round
+// holds whole pixels, so each lane keeps its channel.
+enum { LONGEST_ROUND = LANES / 2 > WIDEST_TILE ? LANES / 2 : WIDEST_TILE };
+#define EACH_OF_ROUND(k, vectors) UNROLL for (int(k) = 0; (k) < LONGEST_ROUND; (k)++) if ((k) < (vectors))
+
+// Adds n elements to `value`, or in backward gives them `value`.
+STET_INLINE void average_part(const stet_pooling *pool, pool_form form, int64_t i, int n, vf *value) {
+    if (form.pass == AVERAGE_BACKWARD)
+        give(pool, form.others, i, n, *value);
+    else
+        *value += n == LANES ? read_x(pool, form, i, n) : vf_first(read_x(pool, form, i, n), n, vf_all(0));
+}
+
+STET_INLINE void average_row(const stet_pooling *pool, pool_form form, int64_t at, int64_t end, int vectors,
+                             vf round[LONGEST_ROUND]) {
+    const int64_t step = (int64_t)vectors * LANES;
+    bool backward = form.pass == AVERAGE_BACKWARD;
+    while (at + step <= end) {
+        vf partial[LONGEST_ROUND] = {0};
+        for (int terms = 0; terms < TERMS_IN_A_PARTIAL_SUM && at + step <= end; terms++, at += step)
+            EACH_OF_ROUND(k, vectors)
+            average_part(pool, form, at + (int64_t)k * LANES, LANES, backward ? &round[k] : &partial[k]);
+        if (!backward) EACH_OF_ROUND(k, vectors) round[k] += partial[k];
     }
-    return total;
+    for (int k = 0; at < end; k++, at += LANES) average_part(pool, form, at, lanes_for(end - at), &round[k]);
 }
 
 STET_INLINE void average_rows(const stet_pooling *pool, pool_form form, stet_window window, int channels) {
     bool backward = form.pass == AVERAGE_BACKWARD;
+    const int vectors = channels <= 2 ? WIDEST_TILE : channels;
     float divisor = stet_pooling_divisor(pool, window);
     vf result = backward ? read_as(form.others, &pool->y, window.output, channels) / divisor : vf_all(0);
-    for (int phase = 0; phase < channels; phase++) {
-        vf dx = vf_all(0);
-        for (int lane = 0; backward && lane < LANES; lane++)
-            dx[lane] = result[(phase * LANES + lane) % channels];
-        vf total = along_rows(pool, form, window, channels, phase, dx);
-        if (!backward && channels == 1) result = sum_of_lanes(total);
-        for (int lane = 0; !backward && channels > 1 && lane < LANES; lane++)
-            result[(phase * LANES + lane) % channels] += total[lane];
+    vf round[LONGEST_ROUND] = {0};
+    if (backward && channels == 1) EACH_OF_ROUND(k, vectors) round[k] = vf_all(result[0]);
+    for (int i = 0; backward && channels > 1 && i < vectors * LANES; i++)
+        round[i / LANES][i % LANES] = result[i % channels];
+    for (int64_t row = 0; row < window.height; row++) {
+        int64_t at = window.input + row * stet_windows_row_size(&pool->windows);
+        average_row(pool, form, at, at + (int64_t)window.width * channels, vectors, round);
     }
-    if (!backward) write_as(form.others, &pool->y, window.output, channels, result / divisor);
+    if (backward) return;
+    if (channels == 1) result = sum_of_lanes((round[0] + round[1]) + (round[2] + round[3]));
+    for (int c = 0; channels > 1 && c < channels; c++)
+        for (int i = c; i < vectors * LANES; i += channels) result[c] += round[i / LANES][i % LANES];
+    write_as(form.others, &pool->y, window.output, channels, result / divisor);
+}
+
+// Here a round is LANES pixels, and the last of a row overlaps the one before it. Each lane finds a maximum
+// and its round's first pixel. As in one walk, the first of equals then wins, or the last NaN.
+STET_INLINE void max_rows(const stet_pooling *pool, pool_form form, stet_window window, int channels) {
+    vf most[LONGEST_ROUND];
+    vi best[LONGEST_ROUND] = {0};
+    EACH_OF_ROUND(k, LONGEST_ROUND) most[k] = vf_all(-INFINITY);
+    for (int64_t row = 0; row < window.height; row++)
+        for (int64_t next = 0; next < window.width; next += LANES) {
+            int64_t column = stet_min(next, window.width - LANES);
+            int64_t at = window.input + row * stet_windows_row_size(&pool->windows) + column * channels;
+            vi pixel = vi_all((int32_t)(row * window.width + column));
+            EACH_OF_ROUND(k, channels)
+            keep_greater(form, read_x(pool, form, at + (int64_t)k * LANES, LANES), pixel, &most[k], &best[k]);
+        }
+    float values[LONGEST_ROUND * LANES];
+    int32_t pixels[LONGEST_ROUND * LANES];
+    EACH_OF_ROUND(k, channels) {
+        vf_store(values + (int64_t)k * LANES, LANES, most[k]);
+        vi_store(pixels + (int64_t)k * LANES, LANES, best[k]);
+    }
+    for (int c = 0; c < channels; c++) {
+        float greatest = values[c];
+        int32_t winner = pixels[c];
+        for (int i = 1; i < LANES; i++) {
+            float value = values[i * channels + c];
+            int32_t pixel = pixels[i * channels + c] + i;
+            bool wins = isnan(value) ? !isnan(greatest) || pixel > winner
+                                     : (value > greatest) | ((value == greatest) & (pixel < winner));
+            greatest = wins ? value : greatest;
+            winner = wins ? pixel : winner;
+        }
+        if (form.pass == MAX_FORWARD)
+            write_as(form.others, &pool->y, window.output + c, 1, vf_all(greatest));
+        else
+            give(pool, form.others, index_of_pixel(pool, window, winner) + c, 1,
+                 read_as(form.others, &pool->y, window.output + c, 1));
+    }
+}
+
+// Whether a window is worth a walk of its own along its rows.
+STET_INLINE bool suits_rows(const stet_pooling *pool, pool_pass pass, stet_window window) {
+    int channels = pool->windows.channels;
+    if (channels > LANES / 2) return false;
+    if (pass >= AVERAGE_FORWARD) return window.width >= (channels == 1 ? LANES / 2 : LANES);
+    return window.width >= LANES && (int64_t)window.height * window.width >= 8L * LANES &&
+           (pass == MAX_FORWARD || pool->dx.accumulate);
 }
 
 STET_INLINE void run_as(const stet_pooling *given, pool_form form) {
@@ -263,16 +314,19 @@ STET_INLINE void run_as(const stet_pooling *given, pool_form form) {
                        *pool = form.others == ANY_DTYPE ? given : &copy; // which no store can alias
     for (stet_strip strip = {0}; stet_next_strip(&pool->windows, pool->images, &strip);) {
         int channels = pool->windows.channels;
-        int64_t least_width = channels == 1 ? LANES / 2 : LANES; // of a row that is worth a walk of its own
-        if (form.pass < AVERAGE_FORWARD || channels > LANES / 2 || strip.first.width < least_width) {
+        if (!suits_rows(pool, form.pass, strip.first)) {
             run_strip(pool, form, &strip);
             continue;
         }
-        for (int64_t i = 0; i < strip.count; i++)
-            if (channels == 1)
-                average_rows(pool, form, stet_strip_window(&pool->windows, &strip, i), 1);
+        for (int64_t i = 0; i < strip.count; i++) {
+            stet_window window = stet_strip_window(&pool->windows, &strip, i);
+            if (form.pass < AVERAGE_FORWARD)
+                max_rows(pool, form, window, channels);
+            else if (channels == 1)
+                average_rows(pool, form, window, 1);
             else
-                average_rows(pool, form, stet_strip_window(&pool->windows, &strip, i), channels);
+                average_rows(pool, form, window, channels);
+        }
     }
 }
 

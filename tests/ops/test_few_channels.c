@@ -1,4 +1,6 @@
 // A last axis that fills no vector takes other loops in broadcasts and pools.
+#include <math.h>
+
 #include <stet/stet.h>
 
 #include "support/check.h"
@@ -69,8 +71,33 @@ static void wide_windows_match_the_scalar_kernels(void **state) {
         }
 }
 
+// The scalar kernels give the gradient to the first of equals, or else to the last NaN.
+static void maxima_of_wide_windows_break_ties_alike(void **state) {
+    stet_context *cx = *state;
+    const float values[] = {-INFINITY, 0, 1, NAN};
+    for (int round = 0; round < 96; round++) {
+        stet_tensor *x =
+            stet_parameter(stet_full(cx, STET_SHAPE(2, 11, 37 + round, 1 + round % 3), -INFINITY));
+        for (int i = 0; i < round / 4; i++)
+            elements(x)[stet_random_below(&cx->random, stet_count(x))] =
+                values[stet_random_below(&cx->random, 3 + round % 2)];
+        const stet_tensor *expected = NULL, *dx = NULL;
+        FOR_EACH_ISA(isa) {
+            cx->isa = isa;
+            stet_clear_gradient(x);
+            stet_tensor *y = round % 4 < 2 ? stet_global_max_pool(x) : stet_adaptive_max_pool(x, 1, 2);
+            assert_true(stet_backward_from(y, stet_full(cx, y->shape, 1)));
+            if (!expected) expected = y;
+            if (!dx) dx = stet_copy_as(stet_gradient(x), STET_F32);
+            assert_memory_equal(y->data, expected->data, stet_bytes(y));
+            assert_tensors_near(stet_gradient(x), dx, 0);
+        }
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {CONTEXT_TEST(short_rows_broadcast_in_every_way),
-                                       CONTEXT_TEST(wide_windows_match_the_scalar_kernels)};
+                                       CONTEXT_TEST(wide_windows_match_the_scalar_kernels),
+                                       CONTEXT_TEST(maxima_of_wide_windows_break_ties_alike)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
