@@ -60,7 +60,9 @@ static void open_operand(const chunk_job *job, const slot *s, stet_span samples,
     } else if (s->sink.stream.data) {
         bool in_place = s->sink.stream.dtype == STET_F32;
         operand->gradient = in_place ? stet_stream_at(s->sink.stream, first).data : gradient;
-        if (!in_place || !s->sink.accumulate) memset(operand->gradient, 0, (size_t)count * sizeof(float));
+        bool blank = !in_place || !s->sink.accumulate;
+        operand->blank = blank && job->node->op->backward_assigns;
+        if (blank && !operand->blank) memset(operand->gradient, 0, (size_t)count * sizeof(float));
     }
 }
 

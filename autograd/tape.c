@@ -94,9 +94,10 @@ stet_tensor *stet_apply(const stet_op *op, stet_tensor *const *inputs, int input
     node->mode = output->batched ? STET_RECORDING : tape->mode;
     tape->recorded |= output->batched;
     output->requires_gradient = output->requires_gradient && tape->gradients;
-    output->data = stet_arena_take(node->arena, stet_bytes(output));
+    bool shares = op->is_view && output->dtype == inputs[0]->dtype;
+    output->data = shares ? inputs[0]->data : stet_arena_take(node->arena, stet_bytes(output));
     node->saved = stet_arena_take(node->arena, node->saved_bytes);
-    stet_node_forward(node);
+    if (!shares) stet_node_forward(node);
     if (stet_failed(cx)) return NULL;
     tape->last = node;
     return output;
@@ -105,6 +106,8 @@ stet_tensor *stet_apply(const stet_op *op, stet_tensor *const *inputs, int input
 stet_sink stet_gradient_sink(stet_tensor *tensor) {
     if (!tensor || !tensor->requires_gradient) return (stet_sink){0};
     const stet_node *producer = tensor->producer;
+    if (producer && producer->op->is_view && tensor->data == producer->inputs[0]->data)
+        return stet_gradient_sink(producer->inputs[0]);
     if (!tensor->gradient && !producer) {
         tensor->gradient = stet_zeros(tensor->context, tensor->shape, tensor->dtype);
     } else if (!tensor->gradient) {

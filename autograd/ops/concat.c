@@ -25,16 +25,28 @@ static bool concat_shape(stet_node *node) {
     return true;
 }
 
+// The parts take turns over a few rows, so that the joined rows pass through the cache once.
 static void move_parts(const stet_call *call, bool back) {
+    enum { BLOCK_ELEMENTS = 1 << 11 };
     const stet_view_kernels *kernels = stet_view_kernels_for(call->isa);
-    int64_t rows = stet_shape_span(call->out.shape, 0, stet_axis_option(call->node)), column = 0;
-    for (const stet_operand *part = call->in; part < call->in + call->node->input_count; part++) {
-        stet_view view = stet_view_of_rows(rows, part->count / rows, call->out.count / rows);
-        if (!back)
-            kernels->copy_floats(&view, call->isa, part->value, call->out.value + column);
-        else if (part->gradient)
-            kernels->add_back(&view, call->isa, part->gradient, call->out.gradient + column);
-        column += view.run;
+    int64_t rows = stet_shape_span(call->out.shape, 0, stet_axis_option(call->node)),
+            width = call->out.count / rows;
+    for (int64_t first = 0, count; first < rows; first += count) {
+        count = stet_min(rows - first, stet_groups_of(BLOCK_ELEMENTS, width));
+        int64_t at = first * width;
+        for (const stet_operand *part = call->in; part < call->in + call->node->input_count; part++) {
+            int64_t run = part->count / rows;
+            stet_view joining = stet_view_of_rows(count, run, width), parting = joining;
+            parting.axes[1] = (stet_view_axis){count, width, run};
+            if (!back)
+                kernels->copy_floats(&joining, call->isa, part->value + first * run, call->out.value + at);
+            else if (part->gradient && part->blank)
+                kernels->copy_floats(&parting, call->isa, call->out.gradient + at,
+                                     part->gradient + first * run);
+            else if (part->gradient)
+                kernels->add_back(&joining, call->isa, part->gradient + first * run, call->out.gradient + at);
+            at += run;
+        }
     }
 }
 
@@ -58,6 +70,7 @@ static const stet_op concat_op = {.name = "concat",
                                   .backward = concat_backward,
                                   .backward_skips_inputs = true,
                                   .backward_skips_output = true,
+                                  .backward_assigns = true,
                                   .role = STET_ROLE_NEW_RANGE,
                                   .lower = concat_lower};
 

@@ -119,7 +119,7 @@ static bool split_shape(stet_node *node) {
 
 static const stet_op transpose_op = {STET_REARRANGE_OP("transpose", stet_axes, transpose_rule), SAME_RANGE};
 static const stet_op slice_op = {STET_REARRANGE_OP("slice", stet_slicing, slice_rule), SAME_RANGE};
-static const stet_op split_op = STET_RESHAPE_OP("split", split_options, split_shape);
+static const stet_op split_op = {STET_RESHAPE_OP("split", split_options, split_shape), .is_view = true};
 static const stet_op part_op = {STET_REARRANGE_OP("split_part", stet_slicing, slice_rule), SAME_RANGE,
                                 .shares_threshold = true};
 static const stet_op gather_op = {STET_REARRANGE_OP("gather", int, gather_rule), .role = STET_ROLE_SAME_RANGE,

@@ -100,10 +100,10 @@ static bool unsqueeze_shape(stet_node *node) {
            stet_reshape_to(node, stet_shape_splice(shape, axis, axis, STET_SHAPE(1)));
 }
 
-static const stet_op reshape_op = STET_RESHAPE_OP("reshape", stet_shape, reshape_shape);
-static const stet_op flatten_op = STET_RESHAPE_OP("flatten", stet_axis_run, flatten_shape);
-static const stet_op squeeze_op = STET_RESHAPE_OP("squeeze", int, squeeze_shape);
-static const stet_op unsqueeze_op = STET_RESHAPE_OP("unsqueeze", int, unsqueeze_shape);
+static const stet_op reshape_op = {STET_RESHAPE_OP("reshape", stet_shape, reshape_shape)};
+static const stet_op flatten_op = {STET_RESHAPE_OP("flatten", stet_axis_run, flatten_shape)};
+static const stet_op squeeze_op = {STET_RESHAPE_OP("squeeze", int, squeeze_shape)};
+static const stet_op unsqueeze_op = {STET_RESHAPE_OP("unsqueeze", int, unsqueeze_shape)};
 
 stet_tensor *stet_reshape(stet_tensor *x, stet_shape shape) { return STET_APPLY(&reshape_op, &shape, x); }
 

@@ -10,13 +10,12 @@ void stet_reshape_forward(stet_node *node);
 void stet_reshape_backward(stet_node *node);
 const char *stet_reshape_lower(const stet_node *node, stet_int_layer *layer, stet_arena *arena);
 
-#define STET_RESHAPE_OP(op_name, options, rule)                                                     \
-    {                                                                                               \
-        .name = (op_name), .options_size = sizeof(options), .shape = (rule),                        \
-        .forward_node = stet_reshape_forward, .backward_node = stet_reshape_backward,               \
-        .backward_skips_inputs = true, .backward_skips_output = true, .role = STET_ROLE_SAME_RANGE, \
-        .lower = stet_reshape_lower                                                                 \
-    }
+// The fields that these ops' descriptors have in common.
+#define STET_RESHAPE_OP(op_name, options, rule)                                                 \
+    .name = (op_name), .options_size = sizeof(options), .shape = (rule),                        \
+    .forward_node = stet_reshape_forward, .backward_node = stet_reshape_backward,               \
+    .backward_skips_inputs = true, .backward_skips_output = true, .role = STET_ROLE_SAME_RANGE, \
+    .lower = stet_reshape_lower
 
 // The shape with axes [first, end) replaced by those of `middle`. It is invalid if the rank passes the limit.
 stet_shape stet_shape_splice(stet_shape shape, int first, int end, stet_shape middle);

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include <stet/graph.h>
+#include <stet/ops/elementwise.h>
 #include <stet/ops/movement.h>
 
 #include "support/check.h"
@@ -184,6 +185,17 @@ static void concat_undoes_split(void **state) {
     }
 }
 
+// Each element of x reaches y three times: through a part, and twice directly.
+static void a_split_and_a_concat_add_to_one_gradient(void **state) {
+    stet_tensor *x = counting(*state, STET_SHAPE(3, 200, 6)), *parts[4] = {x, NULL, NULL, x};
+    assert_true(stet_split(x, -1, 2, NULL, parts + 1));
+    stet_tensor *y = stet_concat(parts, 4, -1);
+    for (int pass = 1; pass <= 2; pass++) {
+        assert_true(stet_backward_from(y, y));
+        assert_tensors_near(stet_gradient(x), stet_scale(x, (float)(3 * pass), 0), 0);
+    }
+}
+
 static void concat_rescales_unequal_ranges(void **state) {
     stet_tensor *wide = random_codes(*state, STET_SHAPE(3, 9, 70), (stet_affine){12.0F / 255, 128, 0, 255});
     stet_tensor *narrow = random_codes(*state, STET_SHAPE(3, 9, 5), (stet_affine){1.0F / 255, 0, 0, 255});
@@ -254,6 +266,7 @@ int main(void) {
         CONTEXT_TEST(padding_has_three_modes),
         CONTEXT_TEST(padding_takes_the_shift_or_a_range_of_its_own),
         CONTEXT_TEST(concat_undoes_split),
+        CONTEXT_TEST(a_split_and_a_concat_add_to_one_gradient),
         CONTEXT_TEST(concat_rescales_unequal_ranges),
         CONTEXT_TEST(a_fill_takes_only_the_batch_size),
         CONTEXT_TEST(bad_shapes_are_named),

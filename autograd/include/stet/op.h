@@ -49,6 +49,7 @@ typedef struct {
     float *value;
     float *gradient; // in backward. Add to an input's, which is NULL if none is wanted; two inputs may share
                      // one.
+    bool blank;      // only under backward_assigns: the gradient holds nothing yet, so write all of it
 } stet_operand;
 
 // What an op's forward or backward function is given.
@@ -85,10 +86,12 @@ typedef struct stet_op {
     void (*backward)(const stet_call *call); // NULL: no gradient flows
     bool backward_skips_inputs;              // it does not read their values, so they need no widening
     bool backward_skips_output;
+    bool backward_assigns; // it honours an operand's `blank`, which saves writing zeros first
     // In place of the two above, for an op that handles threads and dtypes itself.
     void (*forward_node)(stet_node *node);
     void (*backward_node)(stet_node *node);
     bool is_random;
+    bool is_view; // it only reshapes, and on the tape its result shares its input's elements and gradient
     const stet_range *clamps_to; // the op is clamp(x, low, high), which the op before it may absorb
     bool absorbs_clamp;          // it honours node->clamp
 
