@@ -235,10 +235,13 @@ STET_INLINE void average_row(const stet_pooling *pool, pool_form form, int64_t a
         vf partial[LONGEST_ROUND] = {0};
         for (int terms = 0; terms < TERMS_IN_A_PARTIAL_SUM && at + step <= end; terms++, at += step)
             EACH_OF_ROUND(k, vectors)
-            average_part(pool, form, at + (int64_t)k * LANES, LANES, backward ? &round[k] : &partial[k]);
+        average_part(pool, form, at + (int64_t)k * LANES, LANES, backward ? &round[k] : &partial[k]);
         if (!backward) EACH_OF_ROUND(k, vectors) round[k] += partial[k];
     }
-    for (int k = 0; at < end; k++, at += LANES) average_part(pool, form, at, lanes_for(end - at), &round[k]);
+    EACH_OF_ROUND(k, vectors) {
+        if (at < end) average_part(pool, form, at, lanes_for(end - at), &round[k]);
+        at += LANES;
+    }
 }
 
 STET_INLINE void average_rows(const stet_pooling *pool, pool_form form, stet_window window, int channels) {
@@ -248,8 +251,8 @@ STET_INLINE void average_rows(const stet_pooling *pool, pool_form form, stet_win
     vf result = backward ? read_as(form.others, &pool->y, window.output, channels) / divisor : vf_all(0);
     vf round[LONGEST_ROUND] = {0};
     if (backward && channels == 1) EACH_OF_ROUND(k, vectors) round[k] = vf_all(result[0]);
-    for (int i = 0; backward && channels > 1 && i < vectors * LANES; i++)
-        round[i / LANES][i % LANES] = result[i % channels];
+    for (int c = 0; backward && channels > 1 && c < channels; c++)
+        for (int i = c; i < vectors * LANES; i += channels) round[i / LANES][i % LANES] = result[c];
     for (int64_t row = 0; row < window.height; row++) {
         int64_t at = window.input + row * stet_windows_row_size(&pool->windows);
         average_row(pool, form, at, at + (int64_t)window.width * channels, vectors, round);
@@ -305,7 +308,7 @@ STET_INLINE bool suits_rows(const stet_pooling *pool, pool_pass pass, stet_windo
     int channels = pool->windows.channels;
     if (channels > LANES / 2) return false;
     if (pass >= AVERAGE_FORWARD) return window.width >= (channels == 1 ? LANES / 2 : LANES);
-    return window.width >= LANES && (int64_t)window.height * window.width >= 8L * LANES &&
+    return window.width >= LANES && (int64_t)window.height * window.width >= 5L * LANES * channels &&
            (pass == MAX_FORWARD || pool->dx.accumulate);
 }
 
