@@ -160,8 +160,11 @@ static void run_in_chunks(chunk_job job) {
     stet_context *cx = node->context;
     job.samples = node->per_sample ? node->output->shape.dims[0] : 1;
     int64_t widest = describe_slots(&job);
-    job.chunk = stet_min(job.samples, stet_groups_of(chunk_elements(&job), widest));
-    job.shares = stet_share_count(job.samples, job.chunk, STET_MOST_CHUNK_SHARES);
+    int64_t least = stet_min(job.samples, stet_groups_of(chunk_elements(&job), widest));
+    job.shares = stet_share_count(job.samples, least, STET_MOST_CHUNK_SHARES);
+    // A share's chunks are equal, so that none is a short rest.
+    int64_t longest = stet_groups_of(job.samples, job.shares);
+    job.chunk = stet_groups_of(longest, longest / least);
     size_t scratch_bytes = reserve_memory(&job);
     stet_parallel(cx, (stet_job){job.shares, 2 * job.samples * widest, scratch_bytes, run_share, &job});
 
