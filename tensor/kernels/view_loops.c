@@ -105,6 +105,8 @@ static void copy_float_runs(const walk *w, int64_t from, int64_t to) { copy_runs
 static void add_runs(const walk *w, int64_t from, int64_t to) {
     if (w->view->run == 1)
         move_runs(w, from, to, 4, 1, 0, true);
+    else if (w->view->run == 3) // a colour pixel
+        move_runs(w, from, to, 4, 3, 0, true);
     else
         move_runs(w, from, to, 4, w->view->run, 0, true);
 }
