@@ -2,6 +2,7 @@
 #include <stet/ops/movement.h>
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "ops/rearrange.h"
 #include "ops/reshape.h"
@@ -91,9 +92,37 @@ static bool pad_rule(const stet_node *node, stet_rearrangement *plan) {
     padded.dims[2] += (int64_t)by.left + by.right;
     if (!stet_shape_valid(padded))
         return stet_reject(node, "a result of shape %s is too large", stet_shape_text(padded).text);
-    plan->has_gaps = pad->mode == STET_PAD_CONSTANT;
-    plan->fill = plan->has_gaps ? pad->value : 0;
+    plan->fill = pad->mode == STET_PAD_CONSTANT ? pad->value : 0;
     return pad_axis(node, plan, 1, by.top, by.bottom) && pad_axis(node, plan, 2, by.left, by.right);
+}
+
+// Under constant padding each row of x lies whole in y, so every element is written once.
+static void move_padded_rows(const stet_call *call, bool back) {
+    const stet_pad pad = *(const stet_pad *)call->options;
+    const stet_operand *x = call->in, *y = &call->out;
+    int64_t channels = x->shape.dims[3], length = x->shape.dims[2] * channels,
+            pitch = y->shape.dims[2] * channels;
+    int64_t from = 0, filled = 0;
+    for (int64_t image = 0; image < x->shape.dims[0]; image++) {
+        int64_t to = (image * y->shape.dims[1] + pad.padding.top) * pitch + pad.padding.left * channels;
+        for (int64_t row = 0; row < x->shape.dims[1];
+             row++, from += length, filled = to + length, to += pitch) {
+            for (int64_t i = filled; !back && i < to; i++) y->value[i] = pad.value;
+            if (!back)
+                memcpy(y->value + to, x->value + from, (size_t)length * sizeof(float));
+            else if (x->blank)
+                memcpy(x->gradient + from, y->gradient + to, (size_t)length * sizeof(float));
+            else
+                for (int64_t i = 0; i < length; i++) x->gradient[from + i] += y->gradient[to + i];
+        }
+    }
+    for (int64_t i = filled; !back && i < y->count; i++) y->value[i] = pad.value;
+}
+
+static void constant_pad_forward(const stet_call *call) { move_padded_rows(call, false); }
+
+static void constant_pad_backward(const stet_call *call) {
+    if (call->in[0].gradient) move_padded_rows(call, true);
 }
 
 typedef struct {
@@ -116,6 +145,9 @@ static bool split_shape(stet_node *node) {
 }
 
 #define SAME_RANGE .role = STET_ROLE_SAME_RANGE, .backward_skips_inputs = true
+#define CONSTANT_PAD                                  \
+    STET_REARRANGE_RULE("pad2d", stet_pad, pad_rule), \
+        .forward = constant_pad_forward, .backward = constant_pad_backward, .backward_assigns = true
 
 static const stet_op transpose_op = {STET_REARRANGE_OP("transpose", stet_axes, transpose_rule), SAME_RANGE};
 static const stet_op slice_op = {STET_REARRANGE_OP("slice", stet_slicing, slice_rule), SAME_RANGE};
@@ -125,9 +157,10 @@ static const stet_op part_op = {STET_REARRANGE_OP("split_part", stet_slicing, sl
 static const stet_op gather_op = {STET_REARRANGE_OP("gather", int, gather_rule), .role = STET_ROLE_SAME_RANGE,
                                   .input_names = {"table", "indices"}};
 static const stet_op pad_op = {STET_REARRANGE_OP("pad2d", stet_pad, pad_rule), SAME_RANGE};
+static const stet_op pad_zero_op = {CONSTANT_PAD, SAME_RANGE};
 // Every range holds 0, but another constant may lie outside the input's.
-static const stet_op pad_value_op = {STET_REARRANGE_OP("pad2d", stet_pad, pad_rule),
-                                     .role = STET_ROLE_NEW_RANGE, .backward_skips_inputs = true};
+static const stet_op pad_value_op = {CONSTANT_PAD, .role = STET_ROLE_NEW_RANGE,
+                                     .backward_skips_inputs = true};
 
 stet_tensor *stet_transpose(stet_tensor *x, stet_axes order) { return STET_APPLY(&transpose_op, &order, x); }
 
@@ -153,6 +186,6 @@ stet_tensor *stet_gather(stet_tensor *x, stet_tensor *indices, int axis) {
 }
 
 stet_tensor *stet_pad2d(stet_tensor *x, stet_pad options) {
-    bool adds_value = options.mode == STET_PAD_CONSTANT && options.value != 0;
-    return STET_APPLY(adds_value ? &pad_value_op : &pad_op, &options, x);
+    const stet_op *constant = options.value != 0 ? &pad_value_op : &pad_zero_op;
+    return STET_APPLY(options.mode == STET_PAD_CONSTANT ? constant : &pad_op, &options, x);
 }

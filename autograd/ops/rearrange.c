@@ -66,13 +66,9 @@ static bool view_for(const stet_call *call, stet_view *simple) {
 }
 
 void stet_rearrange_forward(const stet_call *call) {
-    const stet_rearrangement *plan = call->node->plan;
     stet_view view;
-    if (!view_for(call, &view)) return;
-    float *y = call->out.value, fill = plan->fill;
-    if (plan->has_gaps && fill == 0) memset(y, 0, (size_t)call->out.count * sizeof(float));
-    for (int64_t i = 0, count = fill != 0 ? call->out.count : 0; i < count; i++) y[i] = fill;
-    stet_view_kernels_for(call->isa)->copy_floats(&view, call->isa, call->in[0].value, y);
+    if (view_for(call, &view))
+        stet_view_kernels_for(call->isa)->copy_floats(&view, call->isa, call->in[0].value, call->out.value);
 }
 
 void stet_rearrange_backward(const stet_call *call) {
