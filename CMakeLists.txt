@@ -61,7 +61,7 @@ else()
     set(STET_KERNEL_FLAGS -O3) # in every build type: unoptimised, a vector kernel is slower than a plain loop
 endif()
 
-set(STET_FLAGS_avx2 -mavx2 -mfma -mf16c ${without_avx512})
+set(STET_FLAGS_avx2 -mavx2 -mfma -mf16c -mprfchw ${without_avx512})
 set(STET_FLAGS_avxvnni ${STET_FLAGS_avx2} -mavxvnni)
 set(STET_FLAGS_avx512 ${STET_FLAGS_avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni -mavx512bf16)
 if(CMAKE_C_COMPILER_ID STREQUAL "GNU")

@@ -6,8 +6,8 @@
 #include "float/weighted.h"
 
 typedef struct {
-    const stet_conv_pass *pass;
-    int64_t samples, shares, work;
+    const stet_conv_pass *pass; // for one share of the filters, where they are shared out
+    int64_t samples, channels, shares, work;
     bool by_filters; // threads share the filters out, and not the samples
 } stet_sums_plan;
 

@@ -100,20 +100,24 @@ static const double *quantize_weights(const stet_node *node, const weighted_site
     return biases;
 }
 
+static float least(float a, float b) { return a < b ? a : b; }
+
 // The range of gain[c] * sum + offset[c] follows from each channel's least and greatest sum.
 static stet_range range_of(stet_moments sums, int64_t channels, const float *gain, const float *offset) {
     stet_range range = {INFINITY, -INFINITY};
     for (int64_t c = 0; c < channels; c++) {
-        float a = fmaf(gain[c], sums.low[c], offset ? offset[c] : 0),
-              b = fmaf(gain[c], sums.high[c], offset ? offset[c] : 0);
-        range = stet_range_union(range, a < b ? (stet_range){a, b} : (stet_range){b, a});
+        double plus = offset ? offset[c] : 0;
+        float a = (float)((double)gain[c] * sums.low[c] + plus),
+              b = (float)((double)gain[c] * sums.high[c] + plus);
+        if (isnan(a + b)) return (stet_range){NAN, NAN};
+        range = (stet_range){least(range.low, least(a, b)), -least(-range.high, least(-a, -b))};
     }
     return range;
 }
 
 typedef struct {
     const stet_node *node;
-    const stet_int_conv *layer;
+    stet_conv_rescaler rescaler;
     int64_t shares;
 } rescale_job;
 
@@ -123,8 +127,8 @@ static void rescale_share(void *argument, int64_t task, void *scratch) {
     const weighted_site *w = job->node->plan;
     const stet_tensor *y = job->node->output;
     stet_span rows = stet_share(w->rows, job->shares, task);
-    stet_int_conv_rescale(y->context->isa, job->layer, (int32_t *)w->sums.data + rows.first * w->channels,
-                          rows.end - rows.first, y->affine, (uint8_t *)y->data + rows.first * w->channels);
+    stet_conv_rescale(y->context->isa, &job->rescaler, (int32_t *)w->sums.data + rows.first * w->channels,
+                      rows.end - rows.first, (uint8_t *)y->data + rows.first * w->channels);
 }
 
 static void rescale_as_deployed(const stet_node *node, const weighted_site *w, const double *biases) {
@@ -143,7 +147,8 @@ static void rescale_as_deployed(const stet_node *node, const weighted_site *w, c
         multipliers[c] = rescale.multiplier;
         right_shifts[c] = rescale.right_shift;
     }
-    rescale_job job = {node, &conv, stet_row_shares(w->rows, w->channels)};
+    rescale_job job = {node, stet_conv_rescaler_for(&conv, node->output->affine, &cx->temporary),
+                       stet_row_shares(w->rows, w->channels)};
     stet_parallel(cx, (stet_job){job.shares, w->rows * w->channels, 0, rescale_share, &job});
 
     stet_int_layer layer = stet_site_layer(node, 1);

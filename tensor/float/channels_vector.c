@@ -103,6 +103,7 @@ STET_INLINE stet_stream plain_as(stet_stream x, stet_dtype dtype) {
     const stet_stream a = *(x), b = *(other);                           \
     call
 #define WITH_GRADIENT_DTYPES(x, dy, call)           \
+    IF_DTYPES_ARE(STET_I32, STET_BF16, x, dy, call) \
     IF_DTYPES_ARE(STET_I16, STET_F32, x, dy, call)  \
     IF_DTYPES_ARE(STET_I16, STET_BF16, x, dy, call) \
     WITH_USUAL_DTYPES(x, dy, STET_F32, STET_BF16, call)

@@ -16,6 +16,7 @@ typedef struct {
     stet_filters values;
     int64_t pitch;
     bool transposed;
+    const float *gains; // for each stored column; may be NULL
 } operand;
 
 typedef struct {
@@ -41,10 +42,14 @@ static stet_span block_at(int64_t first, int64_t size, int64_t end) {
     return (stet_span){first, stet_min(first + size, end)};
 }
 
+static void scale_row(float *restrict row, const float *restrict gains, int64_t count) {
+    _Pragma("omp simd") for (int64_t i = 0; i < count; i++) row[i] *= gains[i];
+}
+
 // A block as float32: where it lies if it is float32 already, else in `spare`.
 static stet_matrix read_block(stet_isa isa, operand from, stet_span down, stet_span across, float *spare) {
     stet_span rows = from.transposed ? across : down, columns = from.transposed ? down : across;
-    if (from.values.values.dtype == STET_F32)
+    if (from.values.values.dtype == STET_F32 && !from.gains)
         return (stet_matrix){(float *)from.values.values.data + rows.first * from.pitch + columns.first,
                              from.pitch, from.transposed};
     int64_t width = length_of(columns), together = from.values.shifts ? 1 : length_of(rows);
@@ -52,6 +57,8 @@ static stet_matrix read_block(stet_isa isa, operand from, stet_span down, stet_s
         stet_convert_block(isa, stet_stream_at(stet_filter_at(from.values, row, from.pitch), columns.first),
                            stet_stream_of(spare + (row - rows.first) * width, STET_F32),
                            (stet_block){together, width, from.pitch, width}, false);
+    for (int64_t at = 0; from.gains && at < length_of(rows) * width; at += width)
+        scale_row(spare + at, from.gains + columns.first, width);
     return (stet_matrix){spare, width, from.transposed};
 }
 
@@ -143,20 +150,16 @@ void stet_linear_forward(stet_context *cx, const stet_weighted_plan *plan, stet_
 typedef struct {
     const stet_weighted_plan *plan;
     const stet_weighted_gradients *gradients;
-    float *dy, *scaled_dy;
+    float *dy;
 } gradient_job;
 
-// The gain belongs to dweight's rows, which are dy's columns, and dy is the smaller.
 static void make_output_gradient(void *argument, int64_t task, void *scratch) {
     (void)scratch;
     const gradient_job *job = argument;
     stet_span share = stet_share(job->plan->samples, job->plan->shares, task);
-    int64_t size = stet_conv_output_size(&job->plan->geometry), out = job->plan->geometry.out_channels;
+    int64_t size = stet_conv_output_size(&job->plan->geometry);
     job->gradients->output_gradient(job->gradients->argument, share.first, length_of(share),
                                     stet_stream_of(job->dy + share.first * size, STET_F32));
-    const float *gain = job->gradients->dweight_gain;
-    for (int64_t at = share.first * size; gain && at < share.end * size; at += out)
-        for (int64_t c = 0; c < out; c++) job->scaled_dy[at + c] = job->dy[at + c] * gain[c];
 }
 
 // dweight is shared out by rows where it can be, as the optimiser and the weight quantizer share it, so that
@@ -165,11 +168,10 @@ void stet_linear_backward(stet_context *cx, const stet_weighted_plan *plan,
                           const stet_weighted_gradients *gradients) {
     int64_t rows = rows_of(plan), in = plan->geometry.in_channels, out = plan->geometry.out_channels;
     gradient_job job = {plan, gradients, stet_temporary(cx, float_bytes(rows, out))};
-    job.scaled_dy = gradients->dweight_gain ? stet_temporary(cx, float_bytes(rows, out)) : job.dy;
     stet_parallel(cx, (stet_job){plan->shares, rows * out, 0, make_output_gradient, &job});
 
     operand dy = {{stet_stream_of(job.dy, STET_F32)}, out},
-            dy_transposed = {{stet_stream_of(job.scaled_dy, STET_F32)}, out, true};
+            dy_transposed = {dy.values, out, true, gradients->dweight_gain};
     const product both[] = {
         {rows, in, out, dy, {gradients->filters, in}, gradients->dx, .share_rows = rows >= in},
         {out,

@@ -2,10 +2,11 @@
 
 #include "integer/conv_plain.h"
 #include "integer/conv_rescale.h"
+#include "integer/float_rescale.h"
 
 typedef struct {
     const stet_conv_pass *pass;
-    stet_float_rescale in_floats; // without factors if some channel needs the 64-bit rescale
+    stet_conv_rescaler rescaler;
 } fast_conv;
 
 static const int32_t *ints(const stet_array *array) { return array->data; }
@@ -19,11 +20,6 @@ stet_stream stet_conv_codes(const void *codes, int32_t shift) {
     return stet_stream_of_codes(codes, STET_U8, (stet_affine){1, shift, 0, UINT8_MAX});
 }
 
-void stet_int_conv_rescale(stet_isa isa, const stet_int_conv *conv, const int32_t *sums, int64_t rows,
-                           stet_affine to, uint8_t *codes) {
-    stet_conv_rescale_kernels_for(isa)->rescale(conv, sums, rows, to, codes);
-}
-
 static stet_rescaled_filters rescaled_filters(const stet_int_conv *conv) {
     return (stet_rescaled_filters){stet_int_conv_filters(conv),
                                    conv->geometry.out_channels,
@@ -32,6 +28,26 @@ static stet_rescaled_filters rescaled_filters(const stet_int_conv *conv) {
                                    ints(&conv->multipliers),
                                    ints(&conv->right_shifts),
                                    true};
+}
+
+stet_conv_rescaler stet_conv_rescaler_for(const stet_int_conv *conv, stet_affine to, stet_arena *arena) {
+    stet_rescaled_filters filters = rescaled_filters(conv);
+    int64_t period = stet_round_up(STET_WIDEST_TILE, filters.count), count = period + STET_WIDEST_TILE;
+    int32_t *biases = stet_arena_take(arena, (size_t)count * sizeof *biases);
+    for (int64_t i = 0; biases && i < count; i++)
+        biases[i] = i < filters.count ? filters.bias[i] : biases[i - filters.count];
+    bool vectors = stet_conv_rescale_kernels_for(arena->context->isa)->rescale_in_floats;
+    return (stet_conv_rescaler){conv, to, vectors ? stet_float_factors(&filters, count, arena) : NULL, biases,
+                                period};
+}
+
+void stet_conv_rescale(stet_isa isa, const stet_conv_rescaler *rescaler, const int32_t *sums, int64_t rows,
+                       uint8_t *codes) {
+    const stet_conv_rescale_kernels *kernels = stet_conv_rescale_kernels_for(isa);
+    if (rescaler->factors)
+        kernels->rescale_in_floats(rescaler, sums, rows * rescaler->conv->geometry.out_channels, codes);
+    else
+        kernels->rescale(rescaler->conv, sums, rows, rescaler->to, codes);
 }
 
 static stet_rescale rescale_of(const stet_int_conv *conv, int64_t c) {
@@ -66,13 +82,6 @@ static const char *check(const stet_int_layer *layer) {
     return NULL;
 }
 
-static stet_float_rescale float_rescale_for(const stet_int_layer *layer, stet_arena *arena) {
-    stet_rescaled_filters filters = rescaled_filters(layer->settings);
-    int64_t period = stet_round_up(STET_WIDEST_TILE, filters.count);
-    return (stet_float_rescale){stet_float_factors(&filters, period + STET_WIDEST_TILE, arena), period,
-                                layer->output.affine};
-}
-
 static void prepare(stet_int_layer *layer, stet_arena *arena) {
     stet_context *cx = arena->context;
     if (cx->isa == STET_ISA_SCALAR) return;
@@ -81,12 +90,13 @@ static void prepare(stet_int_layer *layer, stet_arena *arena) {
     stet_filters filters = stet_int_conv_filters(conv);
     stet_conv_pass *pass =
         stet_integer_pass_new(arena, g, filters.shifts, stet_conv_chunk(g, layer->most_samples));
-    fast_conv fast = {pass, float_rescale_for(layer, arena)};
+    fast_conv fast = {pass, stet_conv_rescaler_for(conv, layer->output.affine, arena)};
+    if (fast.rescaler.factors) fast.rescaler.biases = NULL; // the sums start from them
     layer->prepared = stet_arena_copy(arena, &fast, sizeof fast);
     if (stet_failed(cx)) return;
     if (!filters.shifts) stet_conv_expect_lone_rows(arena, pass);
     stet_conv_pack(cx, pass, filters);
-    stet_conv_start_from(cx, pass, fast.in_floats.factors ? conv->bias.data : NULL,
+    stet_conv_start_from(cx, pass, fast.rescaler.biases ? NULL : conv->bias.data,
                          layer->inputs[0].affine.shift);
     layer->scratch_bytes = pass->scratch_bytes;
 }
@@ -110,20 +120,14 @@ static void run_plain(const stet_int_layer *layer, const stet_int_call *call) {
 }
 
 typedef struct {
-    const stet_int_layer *layer;
+    const stet_conv_rescaler *rescaler;
     const stet_int_call *call;
 } running_layer;
 
 static void rescale_block(const void *taker, const void *sums, stet_span pixels) {
     const running_layer *running = taker;
-    const fast_conv *fast = running->layer->prepared;
-    const stet_conv_rescale_kernels *kernels = stet_conv_rescale_kernels_for(running->call->isa);
-    int64_t channels = fast->pass->geometry.out_channels, rows = pixels.end - pixels.first;
-    uint8_t *codes = running->call->output + pixels.first * channels;
-    if (fast->in_floats.factors)
-        kernels->rescale_in_floats(&fast->in_floats, sums, rows * channels, codes);
-    else
-        kernels->rescale(running->layer->settings, sums, rows, running->layer->output.affine, codes);
+    stet_conv_rescale(running->call->isa, running->rescaler, sums, pixels.end - pixels.first,
+                      running->call->output + pixels.first * running->rescaler->conv->geometry.out_channels);
 }
 
 static void run(const stet_int_layer *layer, const stet_int_call *call) {
@@ -134,10 +138,10 @@ static void run(const stet_int_layer *layer, const stet_int_call *call) {
     }
     stet_stream x = stet_conv_codes(call->inputs[0], layer->inputs[0].affine.shift);
     stet_conv_clear(fast->pass, x.affine.shift, call->scratch);
-    stet_conv_run(
-        call->isa, fast->pass,
-        (stet_conv_call){x, call->samples, .take = rescale_block, .taker = &(running_layer){layer, call}},
-        call->scratch);
+    stet_conv_run(call->isa, fast->pass,
+                  (stet_conv_call){x, call->samples, .take = rescale_block,
+                                   .taker = &(running_layer){&fast->rescaler, call}},
+                  call->scratch);
 }
 
 static const stet_field fields[] = {

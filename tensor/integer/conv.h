@@ -21,8 +21,20 @@ extern const stet_int_op stet_int_op_conv;
 stet_filters stet_int_conv_filters(const stet_int_conv *conv);
 // Input codes as whole numbers, for stet_conv_run.
 stet_stream stet_conv_codes(const void *codes, int32_t shift);
-// codes[row][c] = the rescaled sums[row][c] + bias[c], in 64-bit integers.
-void stet_int_conv_rescale(stet_isa isa, const stet_int_conv *conv, const int32_t *sums, int64_t rows,
-                           stet_affine to, uint8_t *codes);
+
+// Turns a layer's sums into codes: in floats where float_rescale.h allows, and otherwise in 64-bit integers.
+typedef struct {
+    const stet_int_conv *conv;
+    stet_affine to;
+    // The channels' numbers over and over, for `period` and then a widest tile. NULL for 64-bit integers.
+    const float *factors;
+    const int32_t *biases; // NULL if the sums have them already
+    int64_t period;
+} stet_conv_rescaler;
+
+// It adds the biases.
+stet_conv_rescaler stet_conv_rescaler_for(const stet_int_conv *conv, stet_affine to, stet_arena *arena);
+void stet_conv_rescale(stet_isa isa, const stet_conv_rescaler *rescaler, const int32_t *sums, int64_t rows,
+                       uint8_t *codes);
 
 #endif

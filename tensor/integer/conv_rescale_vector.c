@@ -15,26 +15,33 @@ static void rescale(const stet_int_conv *conv, const int32_t *sums, int64_t rows
         });
 }
 
-STET_INLINE vi unclamped_codes(const int32_t *sums, const float *factors, int n, int32_t shift) {
-    return vi_rescaled_in_floats(vi_load(sums, n), vf_load(factors, LANES), shift);
+STET_INLINE vi unclamped_codes(const stet_conv_rescaler *r, const int32_t *sums, int64_t channel, int n) {
+    vi bias = r->biases ? vi_load(r->biases + channel, LANES) : vi_all(0);
+    return vi_rescaled_in_floats(vi_load(sums, n) + bias, vf_load(r->factors + channel, LANES), r->to.shift);
 }
 
-static void rescale_in_floats(const stet_float_rescale *shared, const int32_t *sums, int64_t count,
-                              uint8_t *codes) {
-    const stet_float_rescale r = *shared; // a copy, which the stores cannot alias
+STET_INLINE void rescale_all(const stet_conv_rescaler r, const int32_t *sums, int64_t count, uint8_t *codes) {
     int64_t done = 0, channel = 0;
     for (; done + 4L * LANES <= count; done += 4L * LANES) {
         vi four[4];
         UNROLL for (int64_t v = 0; v < 4; v++) four[v] =
-            unclamped_codes(sums + done + v * LANES, r.factors + channel + v * LANES, LANES, r.to.shift);
+            unclamped_codes(&r, sums + done + v * LANES, channel + v * LANES, LANES);
         vi_store(codes + done, LANES, vi_saturate_to_bytes(four, (uint8_t)r.to.low, (uint8_t)r.to.high));
         channel += 4L * LANES;
         if (channel >= r.period) channel -= r.period;
     }
     FOR_EACH_VECTOR(i, n, count - done, {
-        vi last = unclamped_codes(sums + done + i, r.factors + channel + i, n, r.to.shift);
+        vi last = unclamped_codes(&r, sums + done + i, channel + i, n);
         vi_store_8(codes + done + i, n, vi_min(vi_max(last, vi_all(r.to.low)), vi_all(r.to.high)));
     });
+}
+
+static void rescale_in_floats(const stet_conv_rescaler *r, const int32_t *sums, int64_t count,
+                              uint8_t *codes) {
+    if (r->biases)
+        rescale_all(*r, sums, count, codes);
+    else
+        rescale_all((stet_conv_rescaler){r->conv, r->to, r->factors, NULL, r->period}, sums, count, codes);
 }
 
 STET_DEFINE_KERNELS(stet_conv_rescale_kernels) = {rescale, rescale_in_floats};

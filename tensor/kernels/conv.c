@@ -69,12 +69,9 @@ static void run_direct(stet_isa isa, const stet_conv_pass *pass, const char *sta
                        const stet_conv_call *call, stet_span pixels, uint32_t *sums) {
     const stet_conv_geometry *g = &pass->geometry;
     int64_t group_bytes = g->in_channels / g->groups * stet_dtype_size(stet_staged_dtype(pass->format));
-    int64_t first = call->outputs.first;
     for (const stet_conv_phase *phase = pass->phases; phase < pass->phases + pass->phase_count; phase++)
-        for (int64_t group = 0, column = first; group < pass->groups; group++, column += pass->columns) {
+        for (int64_t group = 0, column = 0; group < pass->groups; group++, column += pass->columns) {
             stet_product product = stet_product_with_filters(pass, phase, group);
-            product.b += first * product.b_depth;
-            if (call->outputs.end) product.columns = call->outputs.end - first;
             product.a = staged + group * group_bytes;
             product.rows = phase->rows + pixels.first / pass->fold;
             product.row_count = pass->phase_count > 1 ? call->samples * phase->pixels

@@ -73,6 +73,11 @@ typedef struct {
     const int32_t *shifts; // may be NULL
 } stet_filters;
 
+static inline stet_filters stet_filters_from(stet_filters filters, int64_t first, int64_t length) {
+    return (stet_filters){stet_stream_at(filters.values, first * length),
+                          filters.shifts ? filters.shifts + first : NULL};
+}
+
 static inline stet_stream stet_filter_at(stet_filters filters, int64_t filter, int64_t length) {
     stet_stream values = stet_stream_at(filters.values, filter * length);
     if (filters.shifts) values.affine.shift = filters.shifts[filter];
@@ -128,8 +133,6 @@ typedef struct {
     int64_t samples;
     void *y; // float or int32 sums; NULL if `take` is all that needs them
     bool accumulate;
-    stet_span
-        outputs; // of a linear layer: only these, from a multiple of STET_WIDEST_TILE; all, if it is empty
     // Unless it is NULL, this gets each block of sums while it is in cache, with the block's output pixels.
     void (*take)(const void *taker, const void *sums, stet_span pixels);
     const void *taker;
@@ -137,5 +140,12 @@ typedef struct {
 
 // Any number of samples, on this thread.
 void stet_conv_run(stet_isa isa, const stet_conv_pass *pass, stet_conv_call call, void *scratch);
+
+// For filters that are used once, each share of which has a thread of its own. `pass` is that of a linear
+// layer of integers, with `count` outputs or more. This packs that many filters into scratch, and runs the
+// call.
+void stet_linear_run_once(stet_isa isa, const stet_conv_pass *pass, stet_filters filters, int64_t count,
+                          stet_conv_call call, void *scratch);
+size_t stet_linear_scratch_for_once(const stet_conv_pass *pass);
 
 #endif

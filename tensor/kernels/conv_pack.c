@@ -1,6 +1,7 @@
 // Packing a convolution's filters and biases for the product.
 #include <string.h>
 
+#include "kernels/carver.h"
 #include "kernels/stream.h"
 #include "kernels/winograd.h"
 
@@ -70,11 +71,16 @@ static void pack_filters(void *argument, int64_t task, void *scratch) {
         }
 }
 
+// Room for a task's rows of words, or for a window and its offsets.
+static size_t spare_bytes(const stet_conv_phase *phase) {
+    return (size_t)(phase->step_count + 1) * FILTERS_PER_TASK * 4;
+}
+
 void stet_conv_pack(stet_context *cx, const stet_conv_pass *pass, stet_filters filters) {
     int64_t tasks = pass->groups * stet_groups_of(pass->columns / pass->fold, FILTERS_PER_TASK);
     for (const stet_conv_phase *phase = pass->phases; phase < pass->phases + pass->phase_count; phase++)
-        stet_parallel(cx, (stet_job){tasks, 4 * phase->step_count * pass->geometry.out_channels,
-                                     (size_t)phase->step_count * FILTERS_PER_TASK * 4, pack_filters,
+        stet_parallel(cx, (stet_job){tasks, 2 * phase->step_count * pass->geometry.out_channels,
+                                     spare_bytes(phase), pack_filters,
                                      &(pack_job){cx->isa, pass, phase, filters}});
     if (pass->winograd) stet_winograd_pack(cx, pass);
     if (pass->lone) stet_conv_pack(cx, pass->lone, filters);
@@ -82,36 +88,72 @@ void stet_conv_pack(stet_context *cx, const stet_conv_pass *pass, stet_filters f
 
 // Bytes are staged as they are, and sum((x - shift) * w) = sum(x * w) - sum(shift * w). The last term is the
 // product for a window that holds nothing but the shift. Whatever else a format adds to each sum cancels.
-static void count_from_shift(stet_context *cx, const stet_conv_pass *pass, const stet_conv_phase *phase,
-                             int32_t input_shift) {
-    size_t channels = (size_t)pass->geometry.out_channels, words = (size_t)phase->step_count + 1;
-    stet_arena mark = cx->temporary;
-    uint32_t *excess = stet_temporary(cx, channels * 4 + STET_OVERREAD),
-             *window = stet_temporary(cx, words * 4);
-    const int32_t *zeros = stet_arena_alloc(&cx->temporary, words * sizeof(int32_t));
-    if (!zeros) return;
-    memset(window, input_shift, words * 4);
+static void count_from_shift(stet_isa isa, const stet_conv_pass *pass, const stet_conv_phase *phase,
+                             int32_t input_shift, int32_t *spare) {
+    size_t bytes = (size_t)(phase->step_count + 1) * 4;
+    const char *window = memset((char *)spare + bytes, input_shift, bytes);
+    const int32_t *zeros = memset(spare, 0, bytes);
     for (int64_t group = 0; group < pass->groups; group++) {
         stet_product product = stet_product_with_filters(pass, phase, group);
-        product.a = (const char *)window;
+        product.a = window;
         product.rows = product.steps = zeros;
         product.row_count = 1;
-        product.c = excess + group * pass->columns;
-        stet_product_kernels_for(cx->isa)->multiply[pass->format](&product);
+        product.c = phase->start + group * pass->columns;
+        stet_product_kernels_for(isa)->multiply[pass->format](&product);
     }
-    for (size_t channel = 0; channel < channels; channel++) phase->start[channel] -= excess[channel];
-    stet_arena_rewind(&cx->temporary, mark);
+    for (int64_t c = 0; c < pass->geometry.out_channels; c++) phase->start[c] = -phase->start[c];
+}
+
+static void start_phase(stet_isa isa, const stet_conv_pass *pass, const stet_conv_phase *phase,
+                        const void *bias, int32_t input_shift, void *spare) {
+    int64_t channels = pass->geometry.out_channels;
+    memset(phase->start, 0, (size_t)(pass->fold * channels + STET_WIDEST_TILE) * 4);
+    if (stet_staged_dtype(pass->format) == STET_U8) count_from_shift(isa, pass, phase, input_shift, spare);
+    for (int64_t first = 0; bias && first < pass->fold * channels; first += channels)
+        for (int64_t c = 0; c < channels; c++) {
+            uint32_t bits; // a float's too, which is added to 0
+            memcpy(&bits, (const uint32_t *)bias + c, sizeof bits);
+            phase->start[column_for(isa, pass, first + c)] += bits;
+        }
 }
 
 void stet_conv_start_from(stet_context *cx, const stet_conv_pass *pass, const void *bias,
                           int32_t input_shift) {
-    int64_t channels = pass->geometry.out_channels;
     for (const stet_conv_phase *phase = pass->phases; phase < pass->phases + pass->phase_count; phase++) {
-        memset(phase->start, 0, (size_t)(pass->fold * channels + STET_WIDEST_TILE) * 4);
-        for (int64_t first = 0; bias && first < pass->fold * channels; first += channels)
-            for (int64_t c = 0; c < channels; c++)
-                memcpy(phase->start + column_for(cx->isa, pass, first + c), (const uint32_t *)bias + c, 4);
-        if (stet_staged_dtype(pass->format) == STET_U8) count_from_shift(cx, pass, phase, input_shift);
+        stet_arena mark = cx->temporary;
+        void *spare = stet_temporary(cx, spare_bytes(phase));
+        if (!spare) return;
+        start_phase(cx->isa, pass, phase, bias, input_shift, spare);
+        stet_arena_rewind(&cx->temporary, mark);
     }
     if (pass->lone) stet_conv_start_from(cx, pass->lone, bias, input_shift);
+}
+
+// The pass's own scratch comes first. Gives `phase` the rest, and returns the bytes of all.
+static size_t lay_out_once(const stet_conv_pass *pass, void *scratch, stet_conv_phase *phase, void **spare) {
+    stet_carver carver = {scratch, pass->scratch_bytes};
+    *phase = *pass->phases;
+    phase->packed = stet_carve(&carver, 4 * pass->panels * phase->depth * pass->panel_width);
+    phase->start = stet_carve(&carver, 4 * (pass->columns + STET_WIDEST_TILE));
+    *spare = stet_carve(&carver, (int64_t)spare_bytes(phase));
+    return carver.used;
+}
+
+size_t stet_linear_scratch_for_once(const stet_conv_pass *pass) {
+    return lay_out_once(pass, NULL, &(stet_conv_phase){0}, &(void *){0});
+}
+
+void stet_linear_run_once(stet_isa isa, const stet_conv_pass *pass, stet_filters filters, int64_t count,
+                          stet_conv_call call, void *scratch) {
+    stet_conv_pass some = *pass;
+    stet_conv_phase phase;
+    void *spare;
+    lay_out_once(pass, scratch, &phase, &spare);
+    some.phases = &phase;
+    some.columns = some.geometry.out_channels = (int32_t)count;
+    for (int64_t task = 0; task * FILTERS_PER_TASK < count; task++)
+        pack_filters(&(pack_job){isa, &some, &phase, filters}, task, spare);
+    start_phase(isa, &some, &phase, NULL, call.x.affine.shift, spare);
+    stet_conv_clear(&some, call.x.affine.shift, scratch);
+    stet_conv_run(isa, &some, call, scratch);
 }

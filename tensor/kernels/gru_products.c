@@ -20,8 +20,7 @@ stet_gru_products stet_gru_products_new(stet_arena *arena, const stet_gru_geomet
                                         stet_gru_side state, stet_dtype precision) {
     int64_t hidden = g->hidden;
     stet_gru_side candidate = state;
-    candidate.filters.values = stet_stream_at(state.filters.values, 2 * hidden * hidden);
-    if (state.filters.shifts) candidate.filters.shifts += 2 * hidden;
+    candidate.filters = stet_filters_from(state.filters, 2 * hidden, hidden);
     if (state.bias) candidate.bias += 2 * hidden;
     stet_gru_products products = {stet_gru_pack(arena, input, g->inputs, 3 * hidden, precision),
                                   stet_gru_pack(arena, state, hidden, 2 * hidden, precision),

@@ -115,6 +115,13 @@ STET_INLINE void run_tile(const stet_product *p, tile_shape tile, int64_t row, i
         UNROLL for (int r = 0; r < tile.rows; r++) sums[r][v] = first;
     }
 
+    // A tile's rows lie too far apart for the CPU to see them coming.
+    const int fetched = has_float_sums(tile.format) && !bytes_per_column(tile.format) ? tile.rows : 0;
+    UNROLL for (int r = 0; r < fetched; r++) {
+        UNROLL for (int v = 0; v < tile.vectors * LANES; v += 16)
+            __builtin_prefetch((float *)p->c + (row + r) * p->c_pitch + column + v, 1);
+    }
+
     const int64_t offsets = tile.format == STET_WORD_DEPTHWISE_I16 ? 2 : 1,
                   b_rows = stet_rows_for_a_step(tile.format);
     const uint32_t *b_row = b_column(p, p->b, column);

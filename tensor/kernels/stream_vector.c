@@ -14,6 +14,12 @@ STET_INLINE void convert_as(stet_stream from, stet_stream to, stet_block block, 
         for (; to.dtype == STET_BF16 && done + 2L * LANES <= block.count; done += 2L * LANES)
             vf_store_bf16((uint16_t *)to.data + done, converted(&from, &to, done, LANES, accumulate),
                           converted(&from, &to, done + LANES, LANES, accumulate));
+        for (; stet_dtype_size(to.dtype) == 1 && done + 4L * LANES <= block.count; done += 4L * LANES) {
+            vi codes[4];
+            UNROLL for (int64_t v = 0; v < 4; v++) codes[v] =
+                vi_codes_of(&to, converted(&from, &to, done + v * LANES, LANES, accumulate));
+            vi_store_bytes((char *)to.data + done, to.dtype, codes);
+        }
         FOR_EACH_VECTOR(i, n, block.count - done,
                         { vf_write(&to, done + i, n, converted(&from, &to, done + i, n, accumulate)); });
         from = stet_stream_at(from, block.from_pitch);
@@ -85,15 +91,17 @@ STET_INLINE stet_range range_as(stet_stream from, int64_t count) {
         high = vf_max(high, vf_first(real, n, high));
         poison |= (vi)(real * 0);
     });
-    vf extremes[] = {low, -high, vf_select(vf_is_number((vf)poison), vf_all(0), vf_all(-1))};
-    UNROLL for (int round = 1; round < LANES; round *= 2) { // each round takes the lesser of the two halves
-        UNROLL for (int i = 0; i < 3; i++) {
-            vi halves[2];
-            vi_zip((vi)extremes[i], (vi)extremes[i], halves);
-            extremes[i] = vf_min((vf)halves[0], (vf)halves[1]);
-        }
+    // Even lanes hold the least, and odd ones minus the greatest. Each round takes the lesser of the two
+    // halves.
+    vi halves[2];
+    vi_zip((vi)vf_select(vf_is_number((vf)poison), low, vf_all(-INFINITY)), (vi)-high, halves);
+    float extremes[LANES];
+    vf_store(extremes, LANES, vf_min((vf)halves[0], (vf)halves[1]));
+    UNROLL for (int half = LANES / 2; half > 1; half /= 2) {
+        UNROLL for (int i = 0; i < half; i++) extremes[i] =
+            extremes[i + half] < extremes[i] ? extremes[i + half] : extremes[i];
     }
-    return extremes[2][0] < 0 ? (stet_range){NAN, NAN} : (stet_range){extremes[0][0], -extremes[1][0]};
+    return extremes[0] == -INFINITY ? (stet_range){NAN, NAN} : (stet_range){extremes[0], -extremes[1]};
 }
 
 static stet_range range(const stet_stream *from, int64_t count) {

@@ -63,7 +63,14 @@ STET_INLINE vi vi_bf16_of(vf real) {
     return (vi)vf_select(vf_is_number(real), (vf)rounded, (vf)vi_all(0x7fc00000)) >> 16;
 }
 
-// Two whole vectors take fewer shuffles together.
+// Whole vectors take fewer shuffles and stores together. With its top bit flipped, an int8 is the uint8 that
+// is 128 more.
+STET_INLINE void vi_store_bytes(void *to, stet_dtype dtype, vi codes[4]) {
+    UNROLL for (int v = 0; v < 4; v++) codes[v] += dtype == STET_I8 ? 128 : 0;
+    vi_store(to, LANES,
+             vi_saturate_to_bytes(codes, 0, UINT8_MAX) ^ (dtype == STET_I8 ? (int32_t)0x80808080 : 0));
+}
+
 STET_INLINE void vf_store_bf16(uint16_t *to, vf first, vf second) {
     vi_store(to, LANES, vi_saturate_to_halves(vi_bf16_of(first), vi_bf16_of(second)));
 }
