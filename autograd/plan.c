@@ -47,7 +47,10 @@ static void find_lifetimes(const stet_plan *plan, stet_lifetime (*buffers)[BUFFE
         int last_use = output->requires_gradient ? end - time : time;
         int64_t gradient_bytes =
             stet_count(output) * stet_dtype_size(stet_gradient_dtype(output, node->precision));
-        buffers[time][RESULT] = (stet_lifetime){.bytes = stet_bytes(output), .first = time, .last = last_use};
+        buffers[time][RESULT] =
+            (stet_lifetime){.bytes = stet_bytes(output),
+                            .first = time,
+                            .last = node->promises & STET_IGNORES_RESULT ? time : last_use};
         buffers[time][SAVED] = (stet_lifetime){.bytes = node->saved_bytes, .first = time, .last = last_use};
         buffers[time][SPARE] = (stet_lifetime){.bytes = node->spare_bytes, .first = time, .last = time};
         buffers[time][GRADIENT] =
@@ -57,7 +60,8 @@ static void find_lifetimes(const stet_plan *plan, stet_lifetime (*buffers)[BUFFE
         for (int i = 0; i < node->input_count; i++) {
             if (!node->inputs[i] || !node->inputs[i]->producer) continue;
             stet_lifetime *read = buffers[node->inputs[i]->producer->index];
-            read[RESULT].last = (int)stet_max(read[RESULT].last, last_use);
+            read[RESULT].last =
+                (int)stet_max(read[RESULT].last, node->promises & STET_IGNORES_INPUTS ? time : last_use);
             read[GRADIENT].first = end - time; // the last reader is the first to run backward
         }
     }
@@ -66,13 +70,50 @@ static void find_lifetimes(const stet_plan *plan, stet_lifetime (*buffers)[BUFFE
     output[GRADIENT].first = plan->node_count;
 }
 
+// Whether a sum's two inputs can share one gradient: the node before it makes one, and has done with that
+// before anything changes the other.
+static bool can_share_with_both(const stet_node *sum) {
+    const stet_node *before = sum - 1;
+    int made = sum->index > 0 && sum->inputs[1] == before->output;
+    if (!sum->index || sum->inputs[made] != before->output || !(before->promises & STET_LEAVES_GRADIENT))
+        return false;
+    for (int i = 0; i < before->input_count; i++)
+        if (before->inputs[i] == sum->inputs[!made]) return false;
+    return true;
+}
+
+// A sum hands its gradient's memory on to inputs that have no gradient yet. owners[i] becomes the node whose
+// buffer holds node i's gradient.
+static void share_gradients(const stet_plan *plan, stet_lifetime (*buffers)[BUFFERS_PER_NODE], int *owners) {
+    for (int i = 0; i < plan->node_count; i++) owners[i] = i;
+    for (int i = plan->node_count - 1, now = plan->node_count; i >= 0; i--, now++) {
+        const stet_node *node = &plan->nodes[i];
+        stet_lifetime *shared = &buffers[owners[i]][GRADIENT];
+        if (!(node->promises & STET_COPIES_GRADIENT) || node->inputs[0] == node->inputs[1]) continue;
+        for (int input = 0, heirs = can_share_with_both(node) ? 2 : 1; input < 2 && heirs; input++) {
+            const stet_node *producer = node->inputs[input]->producer;
+            stet_lifetime *own = producer ? &buffers[producer->index][GRADIENT] : NULL;
+            if (!own || !own->bytes || own->first != now ||
+                stet_gradient_dtype(node->inputs[input], node->precision) !=
+                    stet_gradient_dtype(node->output, node->precision))
+                continue;
+            owners[producer->index] = owners[i];
+            shared->last = (int)stet_max(shared->last, own->last);
+            own->bytes = 0;
+            heirs--;
+        }
+    }
+}
+
 static void place_buffers(stet_plan *plan) {
     stet_context *cx = plan->arena.context;
     stet_lifetime(*buffers)[BUFFERS_PER_NODE] =
         stet_arena_alloc(&plan->arena, (size_t)plan->node_count * sizeof *buffers);
     stet_tensor *gradients = stet_arena_alloc(&plan->arena, (size_t)plan->node_count * sizeof *gradients);
+    int *owners = stet_arena_take(&plan->arena, (size_t)plan->node_count * sizeof *owners);
     if (stet_failed(cx)) return;
     find_lifetimes(plan, buffers);
+    share_gradients(plan, buffers, owners);
     size_t bytes =
         stet_place_buffers(cx, (stet_lifetime *)buffers, plan->node_count * BUFFERS_PER_NODE, STET_ALIGNMENT);
     char *workspace = stet_arena_take(&plan->arena, bytes);
@@ -86,7 +127,7 @@ static void place_buffers(stet_plan *plan) {
                                      .shape = node->output->shape,
                                      .producer = node,
                                      .dtype = stet_gradient_dtype(node->output, node->precision),
-                                     .data = workspace + buffers[i][GRADIENT].offset};
+                                     .data = workspace + buffers[owners[i]][GRADIENT].offset};
     }
 }
 

@@ -95,7 +95,7 @@ stet_moments stet_compute_sums(stet_context *cx, const stet_sums_plan *plan, ste
         stet_parallel(cx, (stet_job){plan->shares, plan->work, stet_linear_scratch_for_once(pass),
                                      sum_some_filters, &job});
     } else {
-        stet_conv_pack(cx, pass, filters);
+        stet_conv_pack(&cx->temporary, pass, filters);
         stet_conv_start_from(cx, pass, NULL, x.affine.shift);
         stet_parallel(cx, (stet_job){plan->shares, plan->work, pass->scratch_bytes, sum_some_samples, &job});
     }

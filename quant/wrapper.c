@@ -2,21 +2,31 @@
 // and to serve the backward pass; the codes that go on come from the op's integer form.
 #include <math.h>
 
+#include <stet/parallel.h>
+
 #include "chunks.h"
 #include "core/convert.h"
 #include "integer/basic.h"
-#include "kernels/stream.h"
+#include "kernels/marks.h"
 #include "site.h"
 
 typedef struct {
     stet_node inner;  // the float op
     stet_tensor real; // its result
     stet_range band;
-    bool fleeting; // `real` is never stored, but made again where it is needed
+    bool fleeting; // `real` is never stored, but made a chunk at a time; one bit says where its gradient
+                   // passes
 } wrapped;
 
 static size_t inner_bytes(const wrapped *w) {
     return (size_t)stet_round_up((int64_t)w->inner.saved_bytes, STET_ALIGNMENT);
+}
+
+// The marks of each sample start a group, because chunks start with samples.
+static int64_t sample_count(const wrapped *w) { return w->inner.per_sample ? w->real.shape.dims[0] : 1; }
+static int64_t sample_size(const wrapped *w) { return stet_count(&w->real) / sample_count(w); }
+static int64_t groups_in_a_sample(const wrapped *w) {
+    return stet_groups_of(sample_size(w), STET_MARKS_IN_A_GROUP);
 }
 
 // A sum or a concatenation costs less than a trip to memory and back. Learned steps and calibration by
@@ -46,7 +56,11 @@ static bool shape(stet_node *node) {
     node->output->dtype = STET_U8;
     if (!site->output || !site->output->stretch) node->output->requires_gradient = w->real.requires_gradient;
     w->fleeting = site->output && is_cheaper_to_repeat(site, &w->inner);
-    node->saved_bytes = inner_bytes(w) + (site->output && !w->fleeting ? stet_bytes(&w->real) : 0);
+    node->saved_bytes = w->fleeting
+                            ? (size_t)(sample_count(w) * groups_in_a_sample(w)) * sizeof(stet_mark_group)
+                            : inner_bytes(w) + (site->output ? stet_bytes(&w->real) : 0);
+    node->promises = (w->inner.promises & STET_COPIES_GRADIENT) |
+                     (w->fleeting ? STET_IGNORES_RESULT | STET_IGNORES_INPUTS : 0);
     return true;
 }
 
@@ -105,6 +119,16 @@ static stet_range range_of_real(wrapped *w) {
     return ranges.of[0];
 }
 
+static void mark_chunk(void *user, int64_t share, int64_t first, const float *values, int64_t count) {
+    (void)share;
+    const stet_node *node = user;
+    const wrapped *w = node->plan;
+    int64_t size = sample_size(w);
+    stet_mark_group *marks = (stet_mark_group *)node->saved + first / size * groups_in_a_sample(w);
+    for (int64_t at = 0; at < count; at += size, marks += groups_in_a_sample(w))
+        stet_mark_kernels_for(node->context->isa)->mark_inside(values + at, size, w->band, marks);
+}
+
 static void forward_with_new_range(stet_node *node, wrapped *w, bool live) {
     bool watching = stet_site_is_watching(node);
     w->inner.output = &w->real;
@@ -115,6 +139,7 @@ static void forward_with_new_range(stet_node *node, wrapped *w, bool live) {
         stet_site_observe(node, stet_reals_of(&w->real), range, range);
     }
     w->band = stet_site_set_output(node);
+    if (w->fleeting && node->output->requires_gradient) stet_view_in_chunks(&w->inner, mark_chunk, node);
     if (live)
         stet_convert_in_parallel(node->context, stet_values(&w->real), (stet_sink){stet_values(node->output)},
                                  stet_count(node->output));
@@ -141,24 +166,25 @@ static void forward_with_known_range(stet_node *node, wrapped *w, bool live) {
 static void forward(stet_node *node) {
     wrapped *w = node->plan;
     w->inner.mode = node->mode;
-    w->inner.saved = node->saved;
+    w->inner.saved = w->fleeting ? NULL : node->saved;
     bool live = node->mode & w->inner.op->live_in;
     (stet_site_of(node)->output ? forward_with_new_range : forward_with_known_range)(node, w, live);
 }
 
-static void clip_gradient(void *user, int64_t share, int64_t first, const float *values, int64_t count) {
-    (void)share;
-    const stet_node *node = user;
-    stet_stream real = stet_stream_of(values, STET_F32),
-                gradient = stet_stream_at(stet_values(node->output->gradient), first);
-    stet_stream_kernels_for(node->context->isa)
-        ->keep_inside(&real, &gradient, count, ((wrapped *)node->plan)->band);
+static void clip_sample(void *argument, int64_t sample, void *scratch) {
+    (void)scratch;
+    const stet_node *node = argument;
+    const wrapped *w = node->plan;
+    stet_mark_kernels_for(node->context->isa)
+        ->keep_marked((const stet_mark_group *)node->saved + sample * groups_in_a_sample(w),
+                      stet_stream_at(stet_values(node->output->gradient), sample * sample_size(w)),
+                      sample_size(w));
 }
 
 static void backward(stet_node *node) {
     wrapped *w = node->plan;
     if (w->fleeting) {
-        stet_view_in_chunks(&w->inner, clip_gradient, node);
+        stet_parallel(node->context, (stet_job){sample_count(w), stet_count(&w->real), 0, clip_sample, node});
     } else if (stet_site_of(node)->output) {
         stet_site_learn_step(node, stet_reals_of(&w->real));
         stet_site_clip_gradient(node, &w->real, w->band);

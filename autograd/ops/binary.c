@@ -74,18 +74,28 @@ static void pass_gradient_tile(void *argument, int64_t tile, void *scratch) {
     if (isfinite(node->clamp.low) || isfinite(node->clamp.high))
         stet_stream_kernels_for(isa)->keep_inside(&y, &dy, count, node->clamp);
     for (const stet_sink *sink = job->sinks; sink < job->sinks + 2; sink++)
-        if (sink->stream.data)
+        if (sink->stream.data && sink->stream.data != node->output->gradient->data)
             stet_convert(isa, dy, stet_stream_at(sink->stream, first), count, sink->accumulate);
+}
+
+static bool is_stretched(const stet_node *node) {
+    int64_t count = stet_count(node->output);
+    return stet_count(node->inputs[0]) != count || stet_count(node->inputs[1]) != count;
+}
+
+static bool add_shape(stet_node *node) {
+    if (!binary_shape(node)) return false;
+    node->promises = is_stretched(node) ? 0 : STET_COPIES_GRADIENT;
+    return true;
 }
 
 static void add_backward(stet_node *node) {
     int64_t count = stet_count(node->output);
-    bool stretched = stet_count(node->inputs[0]) != count || stet_count(node->inputs[1]) != count;
     sum_gradient_job job = {.node = node};
-    for (int i = 0; i < 2 && !stretched; i++) job.sinks[i] = stet_gradient_sink(node->inputs[i]);
+    for (int i = 0; i < 2 && !is_stretched(node); i++) job.sinks[i] = stet_gradient_sink(node->inputs[i]);
     stet_parallel(node->context,
                   (stet_job){stet_groups_of(count, SUM_TILE), 2 * count, 0, pass_gradient_tile, &job});
-    if (stretched) stet_backward_in_chunks(node);
+    if (is_stretched(node)) stet_backward_in_chunks(node);
 }
 
 static const char *lower_binary(const stet_node *node, stet_int_layer *layer, stet_arena *arena) {
@@ -124,8 +134,12 @@ static const char *lower_prelu(const stet_node *node, stet_int_layer *layer, ste
     .name = (text), .family = &(const binary_family){STET_BINARY_COMPARE, {__VA_ARGS__}}, \
     .forward = binary_forward, .role = STET_ROLE_WHOLE_NUMBERS, ON_CODES
 
-static const stet_op add_op = {ARITHMETIC("add", STET_BINARY_ADD), ON_CODES, .backward_skips_inputs = true,
-                               .backward_node = add_backward, .absorbs_clamp = true};
+static const stet_op add_op = {ARITHMETIC("add", STET_BINARY_ADD),
+                               .shape = add_shape,
+                               .lower = lower_binary,
+                               .backward_skips_inputs = true,
+                               .backward_node = add_backward,
+                               .absorbs_clamp = true};
 static const stet_op subtract_op = {ARITHMETIC("subtract", STET_BINARY_SUBTRACT), ON_CODES,
                                     .backward_skips_inputs = true};
 static const stet_op multiply_op = {ARITHMETIC("multiply", STET_BINARY_MULTIPLY), ON_CODES};

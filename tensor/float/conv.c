@@ -33,6 +33,7 @@ static void run_into(stet_isa isa, const stet_conv_pass *pass, stet_stream x, fl
     stet_dtype sums = pass->format == STET_WORD_I16 ? STET_I32 : STET_F32;
     delivery to = {isa, {.dtype = sums, .affine = {scale}}, y, pass->geometry.out_channels};
     int64_t count = samples.end - samples.first;
+    stet_conv_clear(pass, 0, scratch);
     stet_conv_run(isa, pass,
                   y.stream.dtype == sums ? (stet_conv_call){x, count, y.stream.data, y.accumulate}
                                          : (stet_conv_call){x, count, .take = deliver_block, .taker = &to},
@@ -49,7 +50,6 @@ static void forward_share(void *argument, int64_t task, void *scratch) {
     const forward_job *job = argument;
     const stet_weighted_plan *plan = job->plan;
     stet_span share = stet_share(plan->samples, plan->shares, task);
-    stet_conv_clear(plan->forward, 0, scratch);
     run_into(job->isa, plan->forward,
              stet_stream_at(job->x, share.first * stet_conv_input_size(&plan->geometry)), 1, share,
              (stet_sink){job->y}, scratch);
@@ -57,7 +57,7 @@ static void forward_share(void *argument, int64_t task, void *scratch) {
 
 void stet_conv_forward(stet_context *cx, const stet_weighted_plan *plan, stet_stream x, stet_stream weight,
                        const float *bias, stet_stream y) {
-    stet_conv_pack(cx, plan->forward, (stet_filters){weight});
+    stet_conv_pack(&cx->temporary, plan->forward, (stet_filters){weight});
     stet_conv_start_from(cx, plan->forward, bias, 0);
     stet_parallel(cx, (stet_job){plan->shares, stet_weighted_work(plan), plan->forward->scratch_bytes,
                                  forward_share, &(forward_job){cx->isa, plan, x, y}});
@@ -71,11 +71,11 @@ typedef struct {
 } backward_job;
 
 typedef struct {
-    stet_stream dy;                // a chunk's
-    stet_fixed_scales fixed;       // of that, where the factors are int16
-    uint32_t *b, *gathered;        // dy with two samples to a word; and one phase of b
-    float *points;                 // the share's weight gradient, in Winograd's method
-    char *for_weights, *for_input; // the two passes' own
+    stet_stream dy;          // a chunk's
+    stet_fixed_scales fixed; // of that, where the factors are int16
+    uint32_t *b, *gathered;  // dy with two samples to a word; and one phase of b
+    float *points;           // the share's weight gradient, in Winograd's method
+    char *for_pass;          // the two take turns with it
 } backward_scratch;
 
 static size_t lay_out(const stet_weighted_plan *plan, void *memory, backward_scratch *s) {
@@ -89,8 +89,8 @@ static size_t lay_out(const stet_weighted_plan *plan, void *memory, backward_scr
     s->b = stet_carve(&carver, plan->factors == STET_F32 ? 0 : dy_bytes / 2 + STET_OVERREAD);
     s->gathered = stet_carve(&carver, plan->weight_gradient->phase_count > 1 ? dy_bytes + STET_OVERREAD : 0);
     s->points = stet_carve(&carver, 4 * stet_winograd_gradient_size(plan->weight_gradient) + STET_OVERREAD);
-    s->for_weights = stet_carve(&carver, (int64_t)plan->weight_gradient->scratch_bytes);
-    s->for_input = stet_carve(&carver, (int64_t)plan->input_gradient->scratch_bytes);
+    s->for_pass = stet_carve(&carver, stet_max((int64_t)plan->weight_gradient->scratch_bytes,
+                                               (int64_t)plan->input_gradient->scratch_bytes));
     return carver.used;
 }
 
@@ -146,17 +146,18 @@ static const char *pair_samples(const backward_job *job, stet_stream x, int64_t 
         else
             pair(&even, has_odd ? &odd : NULL, s->b + sample / 2 * size, (stet_block){1, size});
     }
-    return stet_conv_stage_pairs(pair, job->plan->weight_gradient, x, samples, s->for_weights);
+    return stet_conv_stage_pairs(pair, job->plan->weight_gradient, x, samples, s->for_pass);
 }
 
 static void add_weight_gradient(const backward_job *job, stet_stream x, int64_t samples, float *partial,
                                 const backward_scratch *s) {
     const stet_conv_pass *pass = job->plan->weight_gradient;
     bool pairs = job->plan->factors != STET_F32;
-    const char *staged = pairs ? pair_samples(job, x, samples, s)
-                               : stet_conv_stage(job->isa, pass, x, samples, s->for_weights);
+    stet_conv_clear(pass, 0, s->for_pass);
+    const char *staged =
+        pairs ? pair_samples(job, x, samples, s) : stet_conv_stage(job->isa, pass, x, samples, s->for_pass);
     if (pass->winograd) {
-        stet_winograd_add_gradient(job->isa, pass, staged, s->dy.data, samples, s->points, s->for_weights);
+        stet_winograd_add_gradient(job->isa, pass, staged, s->dy.data, samples, s->points, s->for_pass);
         return;
     }
     const uint32_t *b = pairs ? s->b : s->dy.data;
@@ -191,7 +192,7 @@ static void backward_chunk(const backward_job *job, stet_span chunk, float *part
         dy = stet_stream_of(s->b, STET_I16);
         fixed->round(s->dy.data, &s->fixed, dy.data, (stet_block){1, samples * stet_conv_output_size(g)});
     }
-    run_into(job->isa, plan->input_gradient, dy, s->fixed.scale, chunk, gradients->dx, s->for_input);
+    run_into(job->isa, plan->input_gradient, dy, s->fixed.scale, chunk, gradients->dx, s->for_pass);
 }
 
 static void backward_share(void *argument, int64_t task, void *memory) {
@@ -204,9 +205,7 @@ static void backward_share(void *argument, int64_t task, void *memory) {
     if (partial) {
         memset(partial, 0, (size_t)weights * sizeof(float));
         memset(s.points, 0, (size_t)stet_winograd_gradient_size(plan->weight_gradient) * sizeof(float));
-        stet_conv_clear(plan->weight_gradient, 0, s.for_weights);
     }
-    if (job->gradients->dx.stream.data) stet_conv_clear(plan->input_gradient, 0, s.for_input);
 
     stet_span share = stet_share(plan->samples, plan->shares, task);
     for (int64_t first = share.first; first < share.end; first += plan->chunk)
@@ -233,7 +232,7 @@ static void pack_adjoint_filters(stet_context *cx, const stet_weighted_plan *pla
                                                             swapped + at + tap * out, taps * out, out, in);
         filters = (stet_filters){stet_stream_of(swapped, STET_F32)};
     }
-    stet_conv_pack(cx, plan->input_gradient, filters);
+    stet_conv_pack(&cx->temporary, plan->input_gradient, filters);
 }
 
 enum { FILTERS_PER_TASK = 16 };

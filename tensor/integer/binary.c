@@ -1,6 +1,7 @@
 #include "integer/binary.h"
 
 #include "integer/fixed_point.h"
+#include "integer/residual.h"
 
 typedef struct {
     int32_t multiplier, right_shift, b_multiplier, outcomes[3];
@@ -137,7 +138,12 @@ static void run(stet_pair_formula *formula, stet_int_binary_kernel *kernel, cons
 }
 
 static void run_add(const stet_int_layer *layer, const stet_int_call *call) {
-    run(stet_add_codes, stet_int_binary_kernels_for(call->isa)->add, layer, call);
+    const stet_plain_binary *plan = layer->prepared;
+    if (stet_shape_equal(layer->inputs[0].shape, layer->inputs[1].shape))
+        stet_residual_kernels_for(call->isa)->add(&plan->constants, call->inputs[0], call->inputs[1],
+                                                  call->output, plan->walk.count);
+    else
+        run(stet_add_codes, stet_int_binary_kernels_for(call->isa)->add, layer, call);
 }
 static void run_multiply(const stet_int_layer *layer, const stet_int_call *call) {
     run(stet_multiply_codes, stet_int_binary_kernels_for(call->isa)->multiply, layer, call);

@@ -19,11 +19,15 @@ typedef struct {
     const int32_t *table;     // divide and compare: 256 entries
 } stet_int_binary;
 
-// Both terms are brought to the output's scale with fractional bits, so the sum is rounded once.
+// Both terms are brought to the output's scale with fractional bits, so the sum is rounded once. It starts
+// from a half, less the two shifts.
+static inline int32_t stet_add_start(const stet_int_binary *k) {
+    return ((1 << k->rescale.right_shift) >> 1) - k->a_shift * k->rescale.multiplier -
+           k->b_shift * k->b_multiplier;
+}
+
 static inline uint8_t stet_add_codes(const stet_int_binary *k, int32_t a, int32_t b) {
-    int32_t start = ((1 << k->rescale.right_shift) >> 1) - k->a_shift * k->rescale.multiplier -
-                    k->b_shift * k->b_multiplier;
-    int32_t sum = start + a * k->rescale.multiplier + b * k->b_multiplier;
+    int32_t sum = stet_add_start(k) + a * k->rescale.multiplier + b * k->b_multiplier;
     return stet_saturate_32(sum >> k->rescale.right_shift, k->shift, k->low, k->high);
 }
 

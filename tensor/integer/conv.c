@@ -95,7 +95,7 @@ static void prepare(stet_int_layer *layer, stet_arena *arena) {
     layer->prepared = stet_arena_copy(arena, &fast, sizeof fast);
     if (stet_failed(cx)) return;
     if (!filters.shifts) stet_conv_expect_lone_rows(arena, pass);
-    stet_conv_pack(cx, pass, filters);
+    stet_conv_pack(arena, pass, filters);
     stet_conv_start_from(cx, pass, fast.rescaler.biases ? NULL : conv->bias.data,
                          layer->inputs[0].affine.shift);
     layer->scratch_bytes = pass->scratch_bytes;

@@ -79,7 +79,7 @@ static void run_direct(stet_isa isa, const stet_conv_pass *pass, const char *sta
             product.steps = phase->steps;
             product.start = phase->start + column;
             product.c = sums + column;
-            product.targets = pass->phase_count > 1 ? phase->targets : NULL;
+            product.targets = phase->targets;
             product.accumulate = call->accumulate;
             stet_product_kernels_for(isa)->multiply[pass->format](&product);
         }

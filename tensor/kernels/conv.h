@@ -19,8 +19,9 @@ typedef struct {
 
 // The outputs that use the same taps. There is one phase unless the convolution is transposed.
 typedef struct {
-    int64_t pixels;          // in one sample; a fold of them counts once
-    int32_t *rows, *targets; // [chunk][pixels]: each window's byte offset, and its output pixel
+    int64_t pixels; // in one sample; a fold of them counts once
+    int32_t *rows,
+        *targets; // [chunk][pixels]: each window's byte offset, and its output pixel; NULL for one phase
     int64_t step_count;
     int32_t *steps; // each word's byte offset within a window
     int64_t depth;  // rows of `packed`
@@ -113,8 +114,9 @@ stet_conv_pass *stet_integer_pass_new(stet_arena *arena, const stet_conv_geometr
 // For filters that are packed once and used often: readies a pass with int8 weights for calls of a single
 // pixel.
 void stet_conv_expect_lone_rows(stet_arena *arena, stet_conv_pass *pass);
-// Lays the filters out for the product, on all threads. Integer filters are given with a scale of 1.
-void stet_conv_pack(stet_context *cx, const stet_conv_pass *pass, stet_filters filters);
+// Lays the filters out for the product, on all threads. The pass can run while the arena keeps them. Integer
+// filters are given with a scale of 1.
+void stet_conv_pack(stet_arena *arena, const stet_conv_pass *pass, stet_filters filters);
 // After packing: makes sums start from `bias` (float or int32, or NULL), and count inputs from their shift.
 void stet_conv_start_from(stet_context *cx, const stet_conv_pass *pass, const void *bias,
                           int32_t input_shift);

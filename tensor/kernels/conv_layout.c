@@ -3,7 +3,7 @@
 
 #include "kernels/winograd.h"
 
-enum { LARGEST_SIZE = 1 << 28, ROWS_IN_A_CHUNK = 512, ELEMENTS_IN_A_CHUNK = 1 << 17 };
+enum { LARGEST_SIZE = 1 << 28, ROWS_IN_A_CHUNK = 400, ELEMENTS_IN_A_CHUNK = 1 << 17 };
 // A block's rows are a multiple of every tile's.
 enum { SUMS_IN_A_BLOCK = 6 << 10, BLOCK_GRAIN = 24, FEWEST_ROWS_IN_A_BLOCK = 48 };
 
@@ -96,15 +96,18 @@ static void list_windows(const stet_conv_pass *pass, stet_conv_phase *phase, int
     int32_t *row = phase->rows =
         stet_arena_take(arena, (size_t)(pass->chunk * phase->pixels) * sizeof(int32_t));
     int32_t *target = phase->targets =
-        stet_arena_take(arena, (size_t)(pass->chunk * phase->pixels) * sizeof(int32_t));
-    for (int64_t sample = 0; row && target && sample < pass->chunk; sample++)
+        pass->phase_count > 1
+            ? stet_arena_take(arena, (size_t)(pass->chunk * phase->pixels) * sizeof(int32_t))
+            : NULL;
+    for (int64_t sample = 0; !stet_failed(arena->context) && sample < pass->chunk; sample++)
         for (int64_t i = 0; i < height; i++)
             for (int64_t j = 0; j < width; j += pass->fold) {
                 *row++ =
                     (int32_t)(((sample * pass->height + i * g->y.stride) * pass->width + j * g->x.stride) *
                               pixel_bytes);
-                *target++ =
-                    (int32_t)((sample * g->y.out + py + i * g->y.spread) * g->x.out + px + j * g->x.spread);
+                if (target)
+                    *target++ = (int32_t)((sample * g->y.out + py + i * g->y.spread) * g->x.out + px +
+                                          j * g->x.spread);
             }
 }
 
@@ -190,6 +193,10 @@ stet_conv_pass *stet_conv_pass_new(stet_arena *arena, const stet_conv_geometry *
     int64_t fold = fold_for(arena->context->isa, g, format),
             panel = stet_product_kernels_for(arena->context->isa)->panel;
     int64_t groups = stet_conv_is_depthwise(g) ? 1 : g->groups, columns = fold * g->out_channels / groups;
+    int64_t padded_columns =
+        stet_round_up(columns, stet_max(16, format == STET_WORD_DEPTHWISE_I16
+                                                ? 2L * stet_product_kernels_for(arena->context->isa)->lanes
+                                                : 0));
     int64_t staged_bytes =
         chunk * y.size * x.size * g->in_channels * stet_dtype_size(stet_staged_dtype(format));
     int across = (int)stet_min(g->x.spread, g->x.out), down = (int)stet_min(g->y.spread, g->y.out);
@@ -204,8 +211,8 @@ stet_conv_pass *stet_conv_pass_new(stet_arena *arena, const stet_conv_geometry *
         .fold = fold,
         .groups = groups,
         .columns = columns,
-        .panels = stet_groups_of(columns, panel),
-        .panel_width = stet_min(panel, stet_round_up(columns, format == STET_WORD_DEPTHWISE_I16 ? 32 : 16)),
+        .panels = stet_groups_of(padded_columns, panel),
+        .panel_width = stet_min(panel, padded_columns),
         .staged_bytes = (size_t)stet_round_up(staged_bytes + STET_OVERREAD, STET_ALIGNMENT),
         .phase_count = down * across,
     };
@@ -214,8 +221,6 @@ stet_conv_pass *stet_conv_pass_new(stet_arena *arena, const stet_conv_geometry *
         stet_conv_phase *phase = &pass->phases[i];
         list_windows(pass, phase, i / across, i % across, arena);
         list_steps(pass, phase, i / across, i % across, arena);
-        phase->packed =
-            stet_arena_alloc(arena, (size_t)(groups * pass->panels * phase->depth * pass->panel_width) * 4);
         phase->start = stet_arena_alloc(arena, (size_t)(groups * columns + STET_WIDEST_TILE) * 4);
     }
     pass->block = direct_block(pass);

@@ -76,14 +76,29 @@ static size_t spare_bytes(const stet_conv_phase *phase) {
     return (size_t)(phase->step_count + 1) * FILTERS_PER_TASK * 4;
 }
 
-void stet_conv_pack(stet_context *cx, const stet_conv_pass *pass, stet_filters filters) {
+static int64_t packed_bytes(const stet_conv_pass *pass, const stet_conv_phase *phase) {
+    return 4 * pass->groups * pass->panels * phase->depth * pass->panel_width;
+}
+
+// Columns past the last are multiplied too, and must not hold numbers that slow a CPU down.
+static void clear_spare_columns(const stet_conv_pass *pass, const stet_conv_phase *phase) {
+    if (pass->columns < pass->panels * pass->panel_width)
+        memset(phase->packed, 0, (size_t)packed_bytes(pass, phase));
+}
+
+void stet_conv_pack(stet_arena *arena, const stet_conv_pass *pass, stet_filters filters) {
+    stet_context *cx = arena->context;
     int64_t tasks = pass->groups * stet_groups_of(pass->columns / pass->fold, FILTERS_PER_TASK);
-    for (const stet_conv_phase *phase = pass->phases; phase < pass->phases + pass->phase_count; phase++)
+    for (stet_conv_phase *phase = pass->phases; phase < pass->phases + pass->phase_count; phase++) {
+        phase->packed = stet_arena_take(arena, (size_t)packed_bytes(pass, phase));
+        if (!phase->packed) return;
+        clear_spare_columns(pass, phase);
         stet_parallel(cx, (stet_job){tasks, 2 * phase->step_count * pass->geometry.out_channels,
                                      spare_bytes(phase), pack_filters,
                                      &(pack_job){cx->isa, pass, phase, filters}});
-    if (pass->winograd) stet_winograd_pack(cx, pass);
-    if (pass->lone) stet_conv_pack(cx, pass->lone, filters);
+    }
+    if (pass->winograd) stet_winograd_pack(arena, pass);
+    if (pass->lone) stet_conv_pack(arena, pass->lone, filters);
 }
 
 // Bytes are staged as they are, and sum((x - shift) * w) = sum(x * w) - sum(shift * w). The last term is the
@@ -133,7 +148,7 @@ void stet_conv_start_from(stet_context *cx, const stet_conv_pass *pass, const vo
 static size_t lay_out_once(const stet_conv_pass *pass, void *scratch, stet_conv_phase *phase, void **spare) {
     stet_carver carver = {scratch, pass->scratch_bytes};
     *phase = *pass->phases;
-    phase->packed = stet_carve(&carver, 4 * pass->panels * phase->depth * pass->panel_width);
+    phase->packed = stet_carve(&carver, packed_bytes(pass, phase));
     phase->start = stet_carve(&carver, 4 * (pass->columns + STET_WIDEST_TILE));
     *spare = stet_carve(&carver, (int64_t)spare_bytes(phase));
     return carver.used;
@@ -151,6 +166,7 @@ void stet_linear_run_once(stet_isa isa, const stet_conv_pass *pass, stet_filters
     lay_out_once(pass, scratch, &phase, &spare);
     some.phases = &phase;
     some.columns = some.geometry.out_channels = (int32_t)count;
+    clear_spare_columns(&some, &phase);
     for (int64_t task = 0; task * FILTERS_PER_TASK < count; task++)
         pack_filters(&(pack_job){isa, &some, &phase, filters}, task, spare);
     start_phase(isa, &some, &phase, NULL, call.x.affine.shift, spare);

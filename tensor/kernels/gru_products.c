@@ -11,7 +11,7 @@ const stet_conv_pass *stet_gru_pack(stet_arena *arena, stet_gru_side side, int64
                                  STET_GRU_ROWS, STET_NO_TILES);
     if (!pass) return NULL;
     if (precision == STET_U8 && !side.filters.shifts) stet_conv_expect_lone_rows(arena, pass);
-    stet_conv_pack(cx, pass, side.filters);
+    stet_conv_pack(arena, pass, side.filters);
     stet_conv_start_from(cx, pass, side.bias, side.shift);
     return pass;
 }

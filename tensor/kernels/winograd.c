@@ -99,8 +99,6 @@ size_t stet_winograd_lay_out(stet_conv_pass *pass, stet_tile_size size, stet_are
 
     w->tile_offsets = multiples(arena, w->batch, 4 * w->words);
     w->word_offsets = multiples(arena, w->words, 4);
-    w->filters = stet_arena_take(
-        arena, (size_t)(pass->panels * w->points * w->words * pass->panel_width) * 4 + STET_OVERREAD);
     w->windows = stet_arena_take(arena, (size_t)(pass->chunk * w->tiles) * sizeof *w->windows);
     w->places = stet_arena_take(arena, (size_t)(pass->chunk * w->tiles) * sizeof *w->places);
     if (w->places) list_tiles(pass, w);
@@ -123,9 +121,12 @@ static void pack_panel(void *argument, int64_t panel, void *scratch) {
                                                  w->filters + panel * w->points * count, count);
 }
 
-void stet_winograd_pack(stet_context *cx, const stet_conv_pass *pass) {
-    stet_parallel(cx, (stet_job){pass->panels, STET_TAPS * pass->winograd->words * pass->columns, 0,
-                                 pack_panel, &(pack_job){cx->isa, pass}});
+void stet_winograd_pack(stet_arena *arena, const stet_conv_pass *pass) {
+    struct stet_winograd *w = pass->winograd;
+    int64_t words = pass->panels * w->points * w->words * pass->panel_width;
+    w->filters = stet_arena_take(arena, (size_t)words * 4);
+    stet_parallel(arena->context,
+                  (stet_job){pass->panels, words / 2, 0, pack_panel, &(pack_job){arena->context->isa, pass}});
 }
 
 typedef struct {

@@ -74,7 +74,7 @@ stet_tile_size stet_winograd_tile(stet_isa isa, const stet_conv_geometry *geomet
 // Returns the bytes of scratch that must follow the block's sums.
 size_t stet_winograd_lay_out(stet_conv_pass *pass, stet_tile_size size, stet_arena *arena);
 // Transforms the filters that the direct pass has packed.
-void stet_winograd_pack(stet_context *cx, const stet_conv_pass *pass);
+void stet_winograd_pack(stet_arena *arena, const stet_conv_pass *pass);
 // One block of a staged chunk's output pixels.
 void stet_winograd_run(stet_isa isa, const stet_conv_pass *pass, const char *staged, stet_span pixels,
                        uint32_t *sums, bool accumulate, void *scratch);

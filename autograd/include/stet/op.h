@@ -14,6 +14,14 @@ STET_BEGIN_DECLARATIONS
 // The most inputs of an op.
 #define STET_MAX_INPUTS 12
 
+// What a node's backward_node promises, so that a plan can save memory.
+typedef enum {
+    STET_COPIES_GRADIENT = 1, // its two inputs get the output's gradient, even if they share its memory
+    STET_LEAVES_GRADIENT = 2, // it only reads the output's gradient
+    STET_IGNORES_RESULT = 4,  // it does not read the output's values
+    STET_IGNORES_INPUTS = 8,  // nor the inputs'
+} stet_promise;
+
 // One use of an op.
 typedef struct stet_node {
     const struct stet_op *op;
@@ -29,6 +37,7 @@ typedef struct stet_node {
     size_t scratch_bytes; // for each call
     size_t spare_bytes;   // for forward_node, until it returns; a plan finds them room among its buffers
     void *plan;           // anything else that follows from the shapes, allocated in `arena`
+    unsigned promises;    // stet_promise bits
 
     // Set by stet.
     stet_context *context;
