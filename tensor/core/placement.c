@@ -1,9 +1,8 @@
-// Greedy placement: each buffer in turn goes to the lowest offset that is free for its whole life. Largest
-// first suits inference. Longest-lived first suits training, whose lifetimes nest like a stack's. Both are
-// tried.
+// Greedy placement: largest buffer first, each at the lowest offset that is free for its whole life.
 #include <stet/context.h>
 
 #include <stdlib.h>
+#include <string.h>
 
 static int larger_first(const void *left, const void *right) {
     const stet_lifetime *a = *(stet_lifetime *const *)left, *b = *(stet_lifetime *const *)right;
@@ -11,15 +10,12 @@ static int larger_first(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
-static int longer_first(const void *left, const void *right) {
-    const stet_lifetime *a = *(stet_lifetime *const *)left, *b = *(stet_lifetime *const *)right;
-    int longer = (b->last - b->first) - (a->last - a->first);
-    return longer ? longer : larger_first(left, right);
-}
+size_t stet_place_buffers(stet_context *cx, stet_lifetime *buffers, int count, size_t alignment) {
+    stet_lifetime **order = stet_alloc(cx, (size_t)count * sizeof(stet_lifetime *));
+    if (!order) return 0;
+    for (int i = 0; i < count; i++) order[i] = &buffers[i];
+    qsort(order, (size_t)count, sizeof(stet_lifetime *), larger_first);
 
-static size_t place(stet_lifetime **order, int count, size_t alignment,
-                    int (*compare)(const void *, const void *)) {
-    qsort(order, (size_t)count, sizeof(stet_lifetime *), compare);
     size_t total = 0;
     for (int placed = 0; placed < count; placed++) { // order[0..placed) is kept sorted by offset
         stet_lifetime *buffer = order[placed];
@@ -36,16 +32,6 @@ static size_t place(stet_lifetime **order, int count, size_t alignment,
         for (; slot > 0 && order[slot - 1]->offset > offset; slot--) order[slot] = order[slot - 1];
         order[slot] = buffer;
     }
-    return total;
-}
-
-size_t stet_place_buffers(stet_context *cx, stet_lifetime *buffers, int count, size_t alignment) {
-    stet_lifetime **order = stet_alloc(cx, (size_t)count * sizeof(stet_lifetime *));
-    if (!order) return 0;
-    for (int i = 0; i < count; i++) order[i] = &buffers[i];
-    size_t by_life = place(order, count, alignment, longer_first),
-           total = place(order, count, alignment, larger_first);
-    if (by_life < total) total = place(order, count, alignment, longer_first);
     stet_free(cx, order);
     return total;
 }

@@ -26,7 +26,9 @@ STET_INLINE void rescale_all(const stet_conv_rescaler r, const int32_t *sums, in
         vi four[4];
         UNROLL for (int64_t v = 0; v < 4; v++) four[v] =
             unclamped_codes(&r, sums + done + v * LANES, channel + v * LANES, LANES);
-        vi_store(codes + done, LANES, vi_saturate_to_bytes(four, (uint8_t)r.to.low, (uint8_t)r.to.high));
+        vi bytes = vi_saturate_to_bytes(four);
+        vi_store(codes + done, LANES,
+                 r.to.low > 0 || r.to.high < UINT8_MAX ? vi_clamp_bytes(bytes, r.to.low, r.to.high) : bytes);
         channel += 4L * LANES;
         if (channel >= r.period) channel -= r.period;
     }

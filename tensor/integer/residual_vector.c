@@ -13,7 +13,7 @@ static void add(const stet_int_binary *shared, const uint8_t *a, const uint8_t *
                      vi_load_u8(b + i, LANES) * k.b_multiplier;
             four[v] = (sum >> right_shift) + k.shift;
         }
-        vi_store(output + done, LANES, vi_saturate_to_bytes(four, (uint8_t)k.low, (uint8_t)k.high));
+        vi_store(output + done, LANES, vi_clamp_bytes(vi_saturate_to_bytes(four), k.low, k.high));
     }
     for (; done < count; done++) output[done] = stet_add_codes(&k, a[done], b[done]);
 }

@@ -139,12 +139,14 @@ STET_INLINE void vi_zip_quads(vi a, vi b, vi zipped[2]) {
 STET_INLINE vi vi_saturate_to_halves(vi first, vi second) {
     return (vi)_mm256_permute4x64_epi64(_mm256_packs_epi32((__m256i)first, (__m256i)second), 0xd8);
 }
-STET_INLINE vi vi_saturate_to_bytes(const vi four[4], uint8_t low, uint8_t high) {
+STET_INLINE vi vi_saturate_to_bytes(const vi four[4]) {
     __m256i bytes = _mm256_packus_epi16(_mm256_packs_epi32((__m256i)four[0], (__m256i)four[1]),
                                         _mm256_packs_epi32((__m256i)four[2], (__m256i)four[3]));
-    bytes =
-        _mm256_min_epu8(_mm256_max_epu8(bytes, _mm256_set1_epi8((char)low)), _mm256_set1_epi8((char)high));
     return (vi)_mm256_permutevar8x32_epi32(bytes, (__m256i)(vi){0, 4, 1, 5, 2, 6, 3, 7});
+}
+STET_INLINE vi vi_clamp_bytes(vi bytes, int32_t low, int32_t high) {
+    return (vi)_mm256_min_epu8(_mm256_max_epu8((__m256i)bytes, _mm256_set1_epi8((char)low)),
+                               _mm256_set1_epi8((char)high));
 }
 
 #ifdef __AVXVNNI__

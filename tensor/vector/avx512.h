@@ -104,18 +104,20 @@ STET_INLINE void vi_zip_quads(vi a, vi b, vi zipped[2]) {
     zipped[1] = (vi)_mm512_permutex2var_epi32((__m512i)a, (__m512i)(order + 8), (__m512i)b);
 }
 
-// The lanes of two vectors, in order, as int16; and those of four as bytes in [low, high].
+// The lanes of two vectors, in order, as int16; and those of four as uint8.
 STET_INLINE vi vi_saturate_to_halves(vi first, vi second) {
     const vi order = {0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15};
     return (vi)_mm512_permutexvar_epi32((__m512i)order, _mm512_packs_epi32((__m512i)first, (__m512i)second));
 }
-STET_INLINE vi vi_saturate_to_bytes(const vi four[4], uint8_t low, uint8_t high) {
+STET_INLINE vi vi_saturate_to_bytes(const vi four[4]) {
     const vi order = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
     __m512i bytes = _mm512_packus_epi16(_mm512_packs_epi32((__m512i)four[0], (__m512i)four[1]),
                                         _mm512_packs_epi32((__m512i)four[2], (__m512i)four[3]));
-    bytes =
-        _mm512_min_epu8(_mm512_max_epu8(bytes, _mm512_set1_epi8((char)low)), _mm512_set1_epi8((char)high));
     return (vi)_mm512_permutexvar_epi32((__m512i)order, bytes);
+}
+STET_INLINE vi vi_clamp_bytes(vi bytes, int32_t low, int32_t high) {
+    return (vi)_mm512_min_epu8(_mm512_max_epu8((__m512i)bytes, _mm512_set1_epi8((char)low)),
+                               _mm512_set1_epi8((char)high));
 }
 
 // sum + the dot product within each lane: of two int16, of four uint8 with four int8, or of two bfloat16.

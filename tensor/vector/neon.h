@@ -127,10 +127,12 @@ STET_INLINE void vi_zip_quads(vi a, vi b, vi zipped[2]) {
 STET_INLINE vi vi_saturate_to_halves(vi first, vi second) {
     return (vi)vqmovn_high_s32(vqmovn_s32(first), second);
 }
-STET_INLINE vi vi_saturate_to_bytes(const vi four[4], uint8_t low, uint8_t high) {
-    uint8x16_t bytes = vqmovun_high_s16(vqmovun_s16((int16x8_t)vi_saturate_to_halves(four[0], four[1])),
-                                        (int16x8_t)vi_saturate_to_halves(four[2], four[3]));
-    return (vi)vminq_u8(vmaxq_u8(bytes, vdupq_n_u8(low)), vdupq_n_u8(high));
+STET_INLINE vi vi_saturate_to_bytes(const vi four[4]) {
+    return (vi)vqmovun_high_s16(vqmovun_s16((int16x8_t)vi_saturate_to_halves(four[0], four[1])),
+                                (int16x8_t)vi_saturate_to_halves(four[2], four[3]));
+}
+STET_INLINE vi vi_clamp_bytes(vi bytes, int32_t low, int32_t high) {
+    return (vi)vminq_u8(vmaxq_u8((uint8x16_t)bytes, vdupq_n_u8((uint8_t)low)), vdupq_n_u8((uint8_t)high));
 }
 
 // The lanes' low halves, and then their high halves. In a tile, many products share one such shuffle.

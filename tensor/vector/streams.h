@@ -67,8 +67,7 @@ STET_INLINE vi vi_bf16_of(vf real) {
 // is 128 more.
 STET_INLINE void vi_store_bytes(void *to, stet_dtype dtype, vi codes[4]) {
     UNROLL for (int v = 0; v < 4; v++) codes[v] += dtype == STET_I8 ? 128 : 0;
-    vi_store(to, LANES,
-             vi_saturate_to_bytes(codes, 0, UINT8_MAX) ^ (dtype == STET_I8 ? (int32_t)0x80808080 : 0));
+    vi_store(to, LANES, vi_saturate_to_bytes(codes) ^ (dtype == STET_I8 ? (int32_t)0x80808080 : 0));
 }
 
 STET_INLINE void vf_store_bf16(uint16_t *to, vf first, vf second) {
