@@ -9,19 +9,45 @@ STET_INLINE vi clamp(vi value, int32_t low, int32_t high) {
     return vi_min(vi_max(value, vi_all(low)), vi_all(high));
 }
 
-STET_INLINE vi term(const stet_plain_gru_side *side, const float *factors, int64_t channel,
+STET_INLINE vi term(bool in_floats, const stet_plain_gru_side *side, const float *factors, int64_t channel,
                     const int32_t *sums, int n) {
-    vi rescaled = factors ? vi_rescaled_in_floats(vi_load(sums, n), vf_load(factors + channel, n), 0)
-                          : clamp(vi_rescaled(vi_load(sums, n), vi_load(side->multipliers + channel, n),
-                                              vi_load(side->right_shifts + channel, n)),
-                                  -STET_GRU_LARGEST, STET_GRU_LARGEST);
+    vi rescaled = in_floats ? vi_rescaled_in_floats(vi_load(sums, n), vf_load(factors + channel, n), 0)
+                            : clamp(vi_rescaled(vi_load(sums, n), vi_load(side->multipliers + channel, n),
+                                                vi_load(side->right_shifts + channel, n)),
+                                    -STET_GRU_LARGEST, STET_GRU_LARGEST);
     return rescaled + vi_load(side->bias + channel, n);
 }
 
-STET_INLINE vi vi_tanh(vi x) {
-    vi a = vi_min(vi_max(x, -x), vi_all(4 * STET_GRU_ONE)), sign = x >> 31, e;
-    STET_GRU_TANH_OF_SIZE(e, a);
-    return (vi_min(e, vi_all(STET_GRU_ONE)) ^ sign) - sign;
+// One vector's tanh is a chain too long for the processor to overlap with the next, so a few go side by side.
+enum { ABREAST = 4 };
+typedef int32_t abreast __attribute__((vector_size(ABREAST * sizeof(vi))));
+typedef union {
+    abreast all;
+    vi each[ABREAST];
+} vectors;
+
+// Up to ABREAST vectors, in place. sigmoid(x) = (1 + tanh(x / 2)) / 2
+STET_INLINE void squash_some(int32_t *values, int64_t count, bool sigmoid) {
+    vectors x, a, e;
+    UNROLL for (int64_t v = 0; v < ABREAST; v++) {
+        x.each[v] = v * LANES < count
+                        ? vi_load(values + v * LANES, lanes_for(count - v * LANES)) >> (sigmoid ? 1 : 0)
+                        : vi_all(0);
+        a.each[v] = vi_min(vi_max(x.each[v], -x.each[v]), vi_all(4 * STET_GRU_ONE));
+    }
+    STET_GRU_TANH_OF_SIZE(e.all, a.all);
+    UNROLL for (int64_t v = 0; v < ABREAST; v++) {
+        vi sign = x.each[v] >> 31, tanh = (vi_min(e.each[v], vi_all(STET_GRU_ONE)) ^ sign) - sign;
+        if (v * LANES < count)
+            vi_store(values + v * LANES, lanes_for(count - v * LANES),
+                     sigmoid ? (STET_GRU_ONE + tanh) >> 1 : tanh);
+    }
+}
+
+STET_INLINE void squash(int32_t *values, int64_t count, bool sigmoid) {
+    const int64_t some = (int64_t)ABREAST * LANES;
+    for (; count >= some; count -= some, values += some) squash_some(values, some, sigmoid);
+    if (count) squash_some(values, count, sigmoid);
 }
 
 // gate * term, in two parts that each fit in 32 bits.
@@ -30,7 +56,7 @@ STET_INLINE vi gated(vi gate, vi value) {
            ((gate * (value & (STET_GRU_ONE - 1)) + HALF) >> STET_GRU_FRACTION);
 }
 
-static void open_gates(const stet_plain_gru *shared, const stet_int_gru_cell *cell) {
+STET_INLINE void open_gates_as(bool in_floats, const stet_plain_gru *shared, const stet_int_gru_cell *cell) {
     const stet_plain_gru gru = *shared; // copies, which the stores cannot alias
     const stet_int_gru_cell c = *cell;
     const int64_t hidden = gru.geometry.hidden;
@@ -38,13 +64,11 @@ static void open_gates(const stet_plain_gru *shared, const stet_int_gru_cell *ce
         int32_t *gates = c.gates + 2 * at;
         FOR_EACH_VECTOR(i, n, 2 * hidden, {
             vi_store(gates + i, n,
-                     term(&gru.input, c.input_factors, i, c.inputs + 3 * at + i, n) +
-                         term(&gru.state, c.state_factors, i, gates + i, n));
+                     term(in_floats, &gru.input, c.input_factors, i, c.inputs + 3 * at + i, n) +
+                         term(in_floats, &gru.state, c.state_factors, i, gates + i, n));
         });
     }
-    FOR_EACH_VECTOR(i, n, 2 * c.rows * hidden, {
-        vi_store(c.gates + i, n, (STET_GRU_ONE + vi_tanh(vi_load(c.gates + i, n) >> 1)) >> 1);
-    });
+    squash(c.gates, 2 * c.rows * hidden, true);
     for (int64_t at = 0; gru.geometry.reset_before && at < c.rows * hidden; at += hidden)
         FOR_EACH_VECTOR(i, n, hidden, {
             vi steps =
@@ -53,21 +77,21 @@ static void open_gates(const stet_plain_gru *shared, const stet_int_gru_cell *ce
         });
 }
 
-static void update(const stet_plain_gru *shared, const stet_int_gru_cell *cell) {
+STET_INLINE void update_as(bool in_floats, const stet_plain_gru *shared, const stet_int_gru_cell *cell) {
     const stet_plain_gru gru = *shared;
     const stet_int_gru_cell c = *cell;
     const int64_t hidden = gru.geometry.hidden;
     for (int64_t at = 0; at < c.rows * hidden; at += hidden)
         FOR_EACH_VECTOR(i, n, hidden, {
             int64_t channel = 2 * hidden + i;
-            vi recurrent = term(&gru.state, c.state_factors, channel, c.recurrent + at + i, n);
+            vi recurrent = term(in_floats, &gru.state, c.state_factors, channel, c.recurrent + at + i, n);
             vi_store(c.recurrent + at + i, n, recurrent);
             if (!gru.geometry.reset_before) recurrent = gated(vi_load(c.gates + 2 * at + i, n), recurrent);
             vi_store(c.candidate + at + i, n,
-                     term(&gru.input, c.input_factors, channel, c.inputs + 3 * at + channel, n) + recurrent);
+                     term(in_floats, &gru.input, c.input_factors, channel, c.inputs + 3 * at + channel, n) +
+                         recurrent);
         });
-    FOR_EACH_VECTOR(i, n, c.rows * hidden,
-                    { vi_store(c.candidate + i, n, vi_tanh(vi_load(c.candidate + i, n))); });
+    squash(c.candidate, c.rows * hidden, false);
     for (int64_t at = 0; at < c.rows * hidden; at += hidden)
         FOR_EACH_VECTOR(i, n, hidden, {
             vi z = vi_load(c.gates + 2 * at + hidden + i, n);
@@ -80,6 +104,20 @@ static void update(const stet_plain_gru *shared, const stet_int_gru_cell *cell) 
             vi_store_8(c.next + at + i, n,
                        clamp(((steps + HALF) >> STET_GRU_FRACTION) + gru.state_shift, gru.low, gru.high));
         });
+}
+
+static void open_gates(const stet_plain_gru *gru, const stet_int_gru_cell *cell) {
+    if (cell->input_factors && cell->state_factors)
+        open_gates_as(true, gru, cell);
+    else
+        open_gates_as(false, gru, cell);
+}
+
+static void update(const stet_plain_gru *gru, const stet_int_gru_cell *cell) {
+    if (cell->input_factors && cell->state_factors)
+        update_as(true, gru, cell);
+    else
+        update_as(false, gru, cell);
 }
 
 STET_DEFINE_KERNELS(stet_int_gru_kernels) = {open_gates, update};
