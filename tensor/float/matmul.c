@@ -110,7 +110,8 @@ static stet_product product_with_a(stet_isa isa, const stet_gemm *p, stet_word_f
                           .b_pitch = stet_product_kernels_for(isa)->panel,
                           .c_pitch = p->c_pitch,
                           .accumulate = p->accumulate,
-                          .row_scales = s->fixed.scales};
+                          .row_scales = s->fixed.scales,
+                          .consecutive = !transposed};
 }
 
 static void fill_panel(stet_isa isa, const stet_gemm *p, stet_word_format format, int64_t column,

@@ -23,8 +23,9 @@ typedef struct {
     int32_t *rows,
         *targets; // [chunk][pixels]: each window's byte offset, and its output pixel; NULL for one phase
     int64_t step_count;
-    int32_t *steps; // each word's byte offset within a window
-    int64_t depth;  // rows of `packed`
+    int32_t *steps;   // each word's byte offset within a window
+    bool consecutive; // the steps are
+    int64_t depth;    // rows of `packed`
     int segment_count;
     stet_filter_segment *segments;
     uint32_t *packed; // [groups][panels][depth][panel_width]
@@ -65,6 +66,7 @@ static inline stet_product stet_product_with_filters(const stet_conv_pass *pass,
                           .columns = pass->columns,
                           .b_pitch = pass->panel_width,
                           .b_depth = phase->depth,
+                          .consecutive = phase->consecutive,
                           .c_pitch = pass->groups * pass->columns};
 }
 

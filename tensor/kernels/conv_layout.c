@@ -155,6 +155,8 @@ static void list_steps(const stet_conv_pass *pass, stet_conv_phase *phase, int p
             next_element = element + channels;
         }
     if (pass->format == STET_WORD_DEPTHWISE_I16) phase->step_count = stet_groups_of(phase->step_count, 2);
+    phase->consecutive = true;
+    for (int64_t k = 0; k < phase->step_count; k++) phase->consecutive &= phase->steps[k] == 4 * k;
     phase->depth = phase->step_count * stet_rows_for_a_step(pass->format);
 }
 

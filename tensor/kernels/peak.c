@@ -23,7 +23,8 @@ double stet_peak_rate(stet_context *cx, stet_dtype precision) {
                             0,
                             1,
                             .c = stet_arena_take(&memory, sizeof(uint32_t[ROWS][COLUMNS])),
-                            .c_pitch = COLUMNS};
+                            .c_pitch = COLUMNS,
+                            .consecutive = true};
     double least = 1;
     for (int trial = 0; product.c && trial < TRIALS; trial++) {
         double start = omp_get_wtime();

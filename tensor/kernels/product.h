@@ -52,6 +52,7 @@ typedef struct {
     int64_t c_pitch;
     bool accumulate;                         // float sums add to c
     const float *row_scales, *column_scales; // STET_WORD_SCALED_I16 has one of these
+    bool consecutive;                        // a hint that steps[k] is 4 * k
 } stet_product;
 
 // words[i] = even[i] and odd[i], in 16 bits each. `odd` may be NULL, for zeros.

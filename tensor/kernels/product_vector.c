@@ -15,7 +15,8 @@ enum { SPLIT_WORDS = 1024 }; // of a lone row, split into sizes and signs at onc
 typedef struct {
     stet_word_format format;
     int rows, vectors;
-    bool whole; // all of its columns exist
+    bool whole;       // all of its columns exist
+    bool consecutive; // it counts its steps, and spares the table
 } tile_shape;
 
 typedef vi tile_sums[MOST_ROWS][MOST_VECTORS];
@@ -40,11 +41,13 @@ STET_INLINE const uint32_t *b_column(const stet_product *p, const uint32_t *b, i
 }
 
 // One step for one row. The compiler loads b once for all rows.
-STET_INLINE void add_step(const stet_product *p, tile_shape tile, const char *a, const int32_t *step,
+STET_INLINE void add_step(const stet_product *p, tile_shape tile, const char *a, int64_t k,
                           const uint32_t *b_row, vi *sums) {
+    const int32_t *step = p->steps + (tile.format == STET_WORD_DEPTHWISE_I16 ? 2 * k : k);
     vi pairs[2];
     UNROLL for (int64_t v = 0; v < tile.vectors; v++) {
-        const char *word = a + step[0], *own = a + v * LANES * bytes_per_column(tile.format);
+        const char *word = a + (tile.consecutive ? 4 * k : step[0]),
+                   *own = a + v * LANES * bytes_per_column(tile.format);
         const uint32_t *b_words = b_column(p, b_row, v * LANES);
         const vi b = vi_load(b_words, LANES);
         switch (tile.format) {
@@ -122,12 +125,9 @@ STET_INLINE void run_tile(const stet_product *p, tile_shape tile, int64_t row, i
             __builtin_prefetch((float *)p->c + (row + r) * p->c_pitch + column + v, 1);
     }
 
-    const int64_t offsets = tile.format == STET_WORD_DEPTHWISE_I16 ? 2 : 1,
-                  b_rows = stet_rows_for_a_step(tile.format);
     const uint32_t *b_row = b_column(p, p->b, column);
-    for (const int32_t *step = p->steps, *end = step + offsets * p->step_count; step < end;
-         step += offsets, b_row += b_rows * p->b_pitch) {
-        UNROLL for (int r = 0; r < tile.rows; r++) add_step(p, tile, a[r], step, b_row, sums[r]);
+    for (int64_t k = 0; k < p->step_count; k++, b_row += stet_rows_for_a_step(tile.format) * p->b_pitch) {
+        UNROLL for (int r = 0; r < tile.rows; r++) add_step(p, tile, a[r], k, b_row, sums[r]);
     }
 
     if (tile.format == STET_WORD_SCALED_I16 && p->row_scales)
@@ -159,9 +159,15 @@ STET_INLINE void run_columns(const stet_product *p, stet_word_format format, int
                              int64_t column) {
     bool needs_more_registers = format == STET_WORD_DEPTHWISE_I16 || format == STET_WORD_SIGNS_IN_B;
     if (needs_more_registers && vectors > 1) rows = LOW_ROWS;
-    int64_t left = column + (int64_t)vectors * LANES <= p->columns
-                       ? run_most_rows(p, (tile_shape){format, rows, vectors, true}, column)
-                       : run_most_rows(p, (tile_shape){format, rows, vectors}, column);
+    bool whole = column + (int64_t)vectors * LANES <= p->columns;
+    // Where a dot product takes several instructions, one more for the table slows a tile down.
+    bool counts =
+        !HAS_BYTE_DOT &&
+        (format == STET_WORD_I16 || format == STET_WORD_SCALED_I16 || format == STET_WORD_SIGNS_IN_B) &&
+        p->consecutive;
+    int64_t left = !whole   ? run_most_rows(p, (tile_shape){format, rows, vectors}, column)
+                   : counts ? run_most_rows(p, (tile_shape){format, rows, vectors, true, true}, column)
+                            : run_most_rows(p, (tile_shape){format, rows, vectors, true}, column);
     UNROLL for (int few = 1; few < LOW_ROWS; few++) {
         if (left == few) run_tile(p, (tile_shape){format, few, vectors}, p->row_count - few, column);
     }

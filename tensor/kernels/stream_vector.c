@@ -34,16 +34,20 @@ static bool only_widens(const stet_stream *from, const stet_stream *to) {
            to->affine.high >= 2 * UINT8_MAX && abs(from->affine.shift) <= UINT8_MAX;
 }
 
+STET_INLINE void widen_vector(stet_stream from, const char *bytes, int16_t *to) {
+    vh pairs = (vh)(from.dtype == STET_U8 ? vi_load_u8_pairs(bytes) : vi_load_i8_pairs(bytes));
+    vi_store(to, LANES, (vi)(pairs - (int16_t)from.affine.shift));
+}
+
 // A row's last vector overlaps the one before it.
 STET_INLINE void widen_as(stet_stream from, int16_t *to, stet_block block) {
     const int64_t last = block.count - 2L * LANES;
-    for (int64_t row = 0; row < block.rows; row++)
-        for (int64_t i = 0; i < block.count; i += 2L * LANES) {
-            const char *bytes = (char *)from.data + row * block.from_pitch + stet_min(i, last);
-            vh pairs = (vh)(from.dtype == STET_U8 ? vi_load_u8_pairs(bytes) : vi_load_i8_pairs(bytes));
-            vi_store(to + row * block.to_pitch + stet_min(i, last), LANES,
-                     (vi)(pairs - (int16_t)from.affine.shift));
-        }
+    for (int64_t row = 0; row < block.rows; row++, to += block.to_pitch) {
+        const char *bytes = (char *)from.data + row * block.from_pitch;
+        _Pragma("GCC unroll 2") for (int64_t i = 0; i < last; i += 2L * LANES)
+            widen_vector(from, bytes + i, to + i);
+        widen_vector(from, bytes + last, to + last);
+    }
 }
 
 // Most other conversions have float32 at one end, or narrow sums or codes to 16 bits.

@@ -167,6 +167,7 @@ void stet_winograd_run(stet_isa isa, const stet_conv_pass *pass, const char *sta
                             .columns = pass->columns,
                             .b_pitch = pass->panel_width,
                             .b_depth = w->points * w->words,
+                            .consecutive = true,
                             .c_pitch = pass->columns};
     for (stet_span tiles = {tile_at(pass, pixels.first), tile_at(pass, pixels.end)}; tiles.first < tiles.end;
          tiles.first += product.row_count) {
