@@ -158,13 +158,13 @@ static void run_share(void *argument, int64_t task, void *scratch) {
 
 static void forward(stet_node *node) {
     stet_context *cx = node->context;
-    const stet_gru_pass pass = stet_gru_pass_of(node);
     bool updating = stet_site_is_watching(node);
     if (updating && !stet_quantizer_ready(stet_site_of(node)->output)) {
-        observe_in_floats(node, pass);
+        observe_in_floats(node, stet_gru_pass_of(node));
         updating = false;
     }
     stet_range band = stet_site_set_output(node);
+    const stet_gru_pass pass = stet_gru_pass_of(node);
     stet_int_gru settings = integer_settings(node, &pass);
     stet_int_layer layer = stet_site_layer(node, pass.initial.data ? 2 : 1);
     layer.op = &stet_int_op_gru;

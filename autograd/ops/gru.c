@@ -64,6 +64,8 @@ stet_gru_pass stet_gru_pass_of(const stet_node *node) {
                           .state_bias = stet_floats(in[STET_GRU_STATE_BIAS])};
     if (node->output->requires_gradient)
         stet_gru_trace_in(node->saved, &pass.geometry, pass.samples, pass.precision, &pass.trace);
+    if (pass.trace.previous.data && node->output->dtype == STET_U8) // under QAT the states are codes
+        pass.trace.previous = stet_stream_of_codes(pass.trace.previous.data, STET_U8, node->output->affine);
     return pass;
 }
 

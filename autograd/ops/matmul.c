@@ -6,12 +6,6 @@
 #include "kernels/matrix_pairs.h"
 #include "ops/broadcast.h"
 
-// While the operands fit the cache, stet's own kernel, which takes b in panels, is the faster one forward.
-static bool suits_panels(stet_matrix_pairs p) {
-    enum { DEEPEST = 512, MOST_ELEMENTS = 1 << 20 };
-    return p.depth <= DEEPEST && p.rows * p.depth <= MOST_ELEMENTS;
-}
-
 static bool shape(stet_node *node) {
     const stet_tensor *a = node->inputs[0], *b = node->inputs[1];
     if (!b) return stet_reject(node, "the second operand is missing");
@@ -22,7 +16,8 @@ static bool shape(stet_node *node) {
     stet_matrix_pairs p = stet_matrix_pairs_of(a->shape, b->shape);
     if (stet_max(p.rows, stet_max(p.depth, p.columns)) > INT32_MAX)
         return stet_reject(node, "a side of a matrix must be below 2^31");
-    if (suits_panels(p)) node->scratch_bytes = stet_gemm_scratch_for_narrow(p.rows, p.depth);
+    node->scratch_bytes =
+        stet_gemm_scratch(stet_max(p.rows, p.depth), stet_max(p.rows, stet_max(p.depth, p.columns)));
     // Between two plain matrices, only a's rows are samples.
     node->per_sample = node->output->shape.rank == 2 ? 1 : stet_operands_along_batch(node);
     return true;
@@ -38,10 +33,8 @@ static void forward(const stet_call *call) {
     for (stet_run at = {0}; at.out < p.walk.count; stet_next_run(&p.walk, &at)) {
         stet_matrix a = {call->in[0].value + at.a * p.rows * p.depth, p.depth};
         stet_matrix b = {call->in[1].value + at.b * p.depth * p.columns, p.columns};
-        stet_gemm product = {p.rows, p.columns, p.depth, a, b, call->out.value + at.out * p.rows * p.columns};
-        if (call->node->scratch_bytes && call->isa != STET_ISA_SCALAR)
-            product.narrow_b = stet_stream_of(b.data, STET_F32);
-        multiply(call, product);
+        multiply(call, (stet_gemm){p.rows, p.columns, p.depth, a, b,
+                                   call->out.value + at.out * p.rows * p.columns});
     }
 }
 

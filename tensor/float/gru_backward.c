@@ -45,10 +45,8 @@ static size_t lay_out(const backward_job *job, void *memory, backward_scratch *s
     s->previous = stet_carve(&carver, LINES * line);
     s->reset = stet_carve(&carver, LINES * line);
     s->x = stet_carve(&carver, (int64_t)sizeof(float) * LINES * g->inputs);
-    size_t for_weights = stet_gemm_scratch(job->pass->precision, widest, LINES);
-    size_t for_x = stet_gemm_scratch(job->pass->precision, LINES, widest);
     s->product = stet_carve(&carver, stet_max((int64_t)job->through_gates->scratch_bytes,
-                                              stet_max((int64_t)for_weights, (int64_t)for_x)));
+                                              (int64_t)stet_gemm_scratch(widest, widest)));
     return carver.used;
 }
 
@@ -68,10 +66,10 @@ static void step_back(const backward_job *job, int64_t turn, int64_t line, const
     }
 
     stet_gru_trace trace = stet_gru_trace_at(pass->trace, &pass->geometry, pass->samples, turn, s->first);
-    stet_gru_cell cell = {s->rows, hidden, pass->geometry.reset_before, .previous = s->previous + at};
+    stet_gru_cell cell = {s->rows, hidden, pass->geometry.reset_before};
     cell.gates = stet_widen(isa, trace.gates, 2 * count, s->spare);
     cell.candidate = stet_widen(isa, trace.candidate, count, s->spare + 2 * count);
-    stet_convert(isa, trace.previous, floats(cell.previous), count, false);
+    cell.previous = stet_widen(isa, trace.previous, count, s->previous);
     stet_gru_cell_gradients d = {s->state, s->gates + 2 * at, s->candidate + at, s->recurrent + at};
     kernels->blend_backward(&cell, &d);
     if (cell.reset_before) {
@@ -89,8 +87,9 @@ static void step_back(const backward_job *job, int64_t turn, int64_t line, const
                       s->product);
 }
 
+// A block's lines: [turns * rows][width].
 typedef struct {
-    const float *data;
+    stet_stream values;
     int64_t width;
 } lines_of;
 
@@ -98,31 +97,53 @@ typedef struct {
 static void add_to_parameters(const backward_job *job, lines_of d, lines_of x, int64_t lines, float *weight,
                               float *bias, void *scratch) {
     stet_isa isa = job->pass->context->isa;
-    stet_gemm_run(isa,
-                  (stet_gemm){d.width,
-                              x.width,
-                              lines,
-                              {d.data, d.width, true},
-                              {x.data, x.width},
-                              weight,
-                              x.width,
-                              true,
-                              job->pass->precision},
-                  scratch);
-    stet_gru_cell_kernels_for(isa)->add_rows(d.data, lines, d.width, bias);
+    stet_gemm product = {d.width,
+                         x.width,
+                         lines,
+                         {d.values.data, d.width, true},
+                         {x.values.data, x.width},
+                         weight,
+                         x.width,
+                         true,
+                         job->pass->precision};
+    if (x.values.dtype != STET_F32) product.narrow_b = x.values;
+    stet_gemm_run(isa, product, scratch);
+    stet_gru_cell_kernels_for(isa)->add_rows(d.values.data, lines, d.width, bias);
+}
+
+// Where a block of these values goes. Codes stay codes, which the product may multiply faster.
+static stet_stream block_of(const backward_job *job, stet_stream values, void *memory) {
+    int64_t widest = 2L * job->pass->geometry.hidden;
+    if (values.dtype != STET_U8 || !stet_gemm_has_panels(job->pass->context->isa, widest, LINES, widest))
+        return floats(memory);
+    values.data = memory;
+    return values;
+}
+
+static void put_lines(stet_isa isa, stet_stream from, lines_of block, int64_t line, int64_t count) {
+    stet_stream to = stet_stream_at(block.values, line * block.width);
+    if (to.dtype == STET_U8)
+        memcpy(to.data, from.data, (size_t)(count * block.width));
+    else
+        stet_convert(isa, from, to, count * block.width, false);
 }
 
 static void parameters_backward(const backward_job *job, stet_span turns, const backward_scratch *s,
                                 float *partial) {
-    const stet_gru_geometry *g = &job->pass->geometry;
+    const stet_gru_pass *pass = job->pass;
+    const stet_gru_geometry *g = &pass->geometry;
     int64_t hidden = g->hidden, lines = 0;
-    for (int64_t turn = turns.first; turn < turns.end; turn++)
+    lines_of x = {block_of(job, pass->x, s->x), g->inputs},
+             h = {block_of(job, pass->trace.previous, s->previous), hidden};
+    for (int64_t turn = turns.first; turn < turns.end; turn++) {
+        put_lines(pass->context->isa,
+                  stet_gru_trace_at(pass->trace, g, pass->samples, turn, s->first).previous, h, lines,
+                  s->rows);
         for (int64_t row = 0; row < s->rows; row++, lines++)
-            stet_convert(job->pass->context->isa,
-                         stet_stream_at(job->pass->x, stet_gru_input_at(g, s->first + row, turn)),
-                         floats(s->x + lines * g->inputs), g->inputs, false);
-    lines_of gates = {s->gates, 2 * hidden}, candidate = {s->candidate, hidden}, x = {s->x, g->inputs},
-             h = {s->previous, hidden};
+            put_lines(pass->context->isa, stet_stream_at(pass->x, stet_gru_input_at(g, s->first + row, turn)),
+                      x, lines, 1);
+    }
+    lines_of gates = {floats(s->gates), 2 * hidden}, candidate = {floats(s->candidate), hidden};
     float *weight = partial + job->layout.input_weight, *bias = partial + job->layout.input_bias;
     add_to_parameters(job, gates, x, lines, weight, bias, s->product);
     add_to_parameters(job, candidate, x, lines, weight + 2 * hidden * g->inputs, bias + 2 * hidden,
@@ -132,9 +153,9 @@ static void parameters_backward(const backward_job *job, stet_span turns, const 
     bias = partial + job->layout.state_bias;
     add_to_parameters(job, gates, h, lines, weight, bias, s->product);
     if (g->reset_before)
-        h.data = s->reset;
+        h.values = floats(s->reset);
     else
-        candidate.data = s->recurrent;
+        candidate.values = floats(s->recurrent);
     add_to_parameters(job, candidate, h, lines, weight + 2 * hidden * hidden, bias + 2 * hidden, s->product);
 }
 

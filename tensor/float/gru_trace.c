@@ -1,5 +1,7 @@
 #include "float/gru.h"
 
+#include <string.h>
+
 // Gates lie within [-1, 1], where float16 is eight times as fine as bfloat16.
 size_t stet_gru_trace_in(void *memory, const stet_gru_geometry *g, int64_t samples, stet_dtype precision,
                          stet_gru_trace *trace) {
@@ -25,5 +27,8 @@ void stet_gru_trace_copy(stet_isa isa, const stet_gru_trace *from, const stet_gr
     stet_convert(isa, from->gates, to->gates, 2 * rows * hidden, false);
     stet_convert(isa, from->candidate, to->candidate, rows * hidden, false);
     stet_convert(isa, from->recurrent, to->recurrent, rows * hidden, false);
-    stet_convert(isa, from->previous, to->previous, rows * hidden, false);
+    if (to->previous.dtype == STET_U8)
+        memcpy(to->previous.data, from->previous.data, (size_t)(rows * hidden));
+    else
+        stet_convert(isa, from->previous, to->previous, rows * hidden, false);
 }

@@ -9,7 +9,7 @@
 #include "float/matmul.h"
 #include "float/weighted.h"
 
-enum { BLOCK = 256, DEPTH_BLOCK = 512, GRAIN = 16, MOST_SHARES = 16, WORTH_A_SHARE = 256 };
+enum { BLOCK = 256, DEPTH_BLOCK = STET_DEEPEST_PANEL, GRAIN = 16, MOST_SHARES = 16, WORTH_A_SHARE = 256 };
 
 // A row-major matrix in any dtype.
 typedef struct {
@@ -62,10 +62,10 @@ static stet_matrix read_block(stet_isa isa, operand from, stet_span down, stet_s
     return (stet_matrix){spare, width, from.transposed};
 }
 
-// Whether b can go to the product as it is stored. The product's offsets into a have 32 bits.
+// Whether b can go to the product as it is stored.
 static bool stays_narrow(stet_isa isa, const product *p) {
     return p->b.values.values.dtype != STET_F32 && !p->b.transposed && !p->b.values.shifts &&
-           isa != STET_ISA_SCALAR && p->a.pitch < INT32_MAX / (4 * DEPTH_BLOCK);
+           stet_gemm_has_panels(isa, BLOCK, DEPTH_BLOCK, p->a.pitch);
 }
 
 static void multiply_block(const product_job *job, const product *p, stet_span rows, stet_span columns,
@@ -133,8 +133,7 @@ static void multiply(stet_context *cx, const stet_weighted_plan *plan, const pro
     job.c_spare = job.b_spare + float_bytes(depth, columns);
     job.gemm_scratch = job.c_spare + float_bytes(rows, columns);
     stet_parallel(cx, (stet_job){job.tasks, count * stet_weighted_work(plan),
-                                 job.gemm_scratch + stet_gemm_scratch_for_narrow(rows, depth),
-                                 multiply_shares, &job});
+                                 job.gemm_scratch + stet_gemm_scratch(rows, depth), multiply_shares, &job});
 }
 
 static int64_t rows_of(const stet_weighted_plan *plan) {

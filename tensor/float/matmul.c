@@ -7,6 +7,8 @@
 #include "kernels/carver.h"
 #include "kernels/stream.h"
 
+enum { MOST_ROWS = 2048, FEWEST_ROWS = 12, CACHED_FLOATS = 1 << 16, LINE = 16 };
+
 // stet's own threads split the work, so OpenBLAS must not split it again. Its OpenMP build follows the
 // calling thread's OpenMP setting, which belongs to the program and so is put back.
 static void multiply_f32(stet_gemm p) {
@@ -55,12 +57,15 @@ typedef struct {
     stet_fixed_scales fixed;
 } gemm_scratch;
 
+// An odd number of cache lines, so that a column of a does not fall in one set of the cache.
+static int64_t odd_pitch(int64_t words) { return (stet_groups_of(words, LINE) | 1) * LINE; }
+
 static size_t lay_out(int64_t rows, int64_t depth, void *memory, gemm_scratch *s) {
     stet_carver carver = {memory};
     int64_t pairs = stet_groups_of(depth, 2), scale_bytes = 4 * stet_max(rows, depth) + STET_OVERREAD;
     s->panel = stet_carve(&carver, 4 * depth * STET_WIDEST_TILE);
     s->spare = stet_carve(&carver, 4 * pairs * STET_WIDEST_TILE);
-    s->a = stet_carve(&carver, 4 * pairs * rows);
+    s->a = stet_carve(&carver, 4 * depth * odd_pitch(rows));
     s->rows = stet_carve(&carver, 4 * rows);
     s->steps = stet_carve(&carver, 4 * depth);
     s->fixed = (stet_fixed_scales){stet_carve(&carver, scale_bytes), stet_carve(&carver, scale_bytes)};
@@ -80,28 +85,33 @@ static void round_a(stet_isa isa, const stet_gemm *p, gemm_scratch *s) {
         for (int64_t i = 0; i < p->rows; i++) s->fixed.scales[i] = s->fixed.scale;
         return;
     }
-    kernels->round_pairs(a, a + pitch, &s->fixed, s->a, (stet_block){pairs, p->rows, 2 * pitch, p->rows});
+    kernels->round_pairs(a, a + pitch, &s->fixed, s->a,
+                         (stet_block){pairs, p->rows, 2 * pitch, odd_pitch(p->rows)});
     if (p->depth % 2)
-        kernels->round_pairs(a + 2 * pairs * pitch, NULL, &s->fixed, s->a + pairs * p->rows,
+        kernels->round_pairs(a + 2 * pairs * pitch, NULL, &s->fixed, s->a + pairs * odd_pitch(p->rows),
                              (stet_block){1, p->rows});
 }
 
-// In float32, a is read where it lies.
+// In float32, a is read where it lies unless it is transposed.
 static stet_product product_with_a(stet_isa isa, const stet_gemm *p, stet_word_format format,
                                    gemm_scratch *s) {
     bool pairs = format != STET_WORD_F32, transposed = p->a.transposed;
-    if (format == STET_WORD_SCALED_I16)
+    if (format == STET_WORD_SCALED_I16) {
         round_a(isa, p, s);
-    else if (pairs && transposed)
+        for (int64_t i = 0; i < p->rows; i++) s->fixed.scales[i] *= p->narrow_b.affine.scale;
+    } else if (pairs && transposed)
         pair_rows(stet_product_kernels_for(isa)->pair, stet_stream_of(p->a.data, STET_F32),
-                  (stet_block){p->depth, p->rows, p->a.pitch, p->rows}, s->a);
+                  (stet_block){p->depth, p->rows, p->a.pitch, odd_pitch(p->rows)}, s->a);
     else if (pairs)
         pair_along_rows(isa, p->a, p->rows, p->depth, NULL, s->a);
+    else if (transposed)
+        stet_convert_block(isa, stet_stream_of(p->a.data, STET_F32), stet_stream_of(s->a, STET_F32),
+                           (stet_block){p->depth, p->rows, p->a.pitch, odd_pitch(p->rows)}, false);
     int64_t depth = pairs ? stet_groups_of(p->depth, 2) : p->depth;
-    int64_t pitch = !pairs ? p->a.pitch : transposed ? p->rows : depth;
+    int64_t pitch = transposed ? odd_pitch(p->rows) : pairs ? depth : p->a.pitch;
     for (int64_t i = 0; i < p->rows; i++) s->rows[i] = (int32_t)(4 * i * (transposed ? 1 : pitch));
     for (int64_t k = 0; k < depth; k++) s->steps[k] = (int32_t)(4 * k * (transposed ? pitch : 1));
-    return (stet_product){pairs ? (const char *)s->a : (const char *)p->a.data,
+    return (stet_product){pairs || transposed ? (const char *)s->a : (const char *)p->a.data,
                           s->rows,
                           s->steps,
                           p->rows,
@@ -117,17 +127,22 @@ static stet_product product_with_a(stet_isa isa, const stet_gemm *p, stet_word_f
 static void fill_panel(stet_isa isa, const stet_gemm *p, stet_word_format format, int64_t column,
                        const stet_product *product, const gemm_scratch *s) {
     if (p->b.transposed) {
-        pair_along_rows(isa, (stet_matrix){p->b.data + column * p->b.pitch, p->b.pitch}, product->columns,
-                        p->depth, NULL, s->spare);
-        stet_stream_kernels_for(isa)->transpose(s->spare, product->step_count, s->panel, product->b_pitch,
+        stet_matrix rows = {p->b.data + column * p->b.pitch, p->b.pitch};
+        if (format == STET_WORD_BF16) {
+            pair_along_rows(isa, rows, product->columns, p->depth, NULL, s->spare);
+            rows = (stet_matrix){(const float *)s->spare, product->step_count};
+        }
+        stet_stream_kernels_for(isa)->transpose(rows.data, rows.pitch, s->panel, product->b_pitch,
                                                 product->columns, product->step_count);
         return;
     }
     stet_stream b =
         stet_stream_at(p->narrow_b.data ? p->narrow_b : stet_stream_of(p->b.data, STET_F32), column);
+    stet_stream floats = stet_stream_of(s->panel, STET_F32);
     stet_block block = {p->depth, product->columns, p->b.pitch, product->b_pitch};
     if (format == STET_WORD_F32)
-        stet_convert_block(isa, b, stet_stream_of(s->panel, STET_F32), block, false);
+        stet_stream_kernels_for(isa)->convert(&b, &floats, &block,
+                                              false); // short rows, which memmove would slow
     else
         pair_rows(format == STET_WORD_BF16 ? stet_product_kernels_for(isa)->pair
                                            : stet_fixed_gradient_kernels_for(isa)->pair_codes,
@@ -146,26 +161,29 @@ static void multiply_in_panels(stet_isa isa, const stet_gemm *p, stet_word_forma
     }
 }
 
-size_t stet_gemm_scratch_for_narrow(int64_t rows, int64_t depth) {
-    return lay_out(rows, depth, NULL, &(gemm_scratch){0});
+size_t stet_gemm_scratch(int64_t rows, int64_t depth) {
+    depth = stet_min(depth, STET_DEEPEST_PANEL);
+    return lay_out(stet_min(rows, MOST_ROWS), depth, NULL, &(gemm_scratch){0});
 }
 
-size_t stet_gemm_scratch(stet_dtype precision, int64_t rows, int64_t depth) {
-    return precision == STET_BF16 ? stet_gemm_scratch_for_narrow(rows, depth) : 0;
+// The product's offsets into a have 32 bits.
+bool stet_gemm_has_panels(stet_isa isa, int64_t rows, int64_t depth, int64_t a_pitch) {
+    return isa != STET_ISA_SCALAR && depth <= STET_DEEPEST_PANEL && rows <= MOST_ROWS &&
+           a_pitch < INT32_MAX / 4 / rows;
 }
 
 static stet_word_format format_for(stet_isa isa, const stet_gemm *p) {
-    if (p->rows * (p->depth + 1) >= INT32_MAX / 2) return STET_WORD_F32; // offsets into a have 32 bits
-    bool of_codes = stet_dtype_size(p->narrow_b.dtype) == 1 && p->narrow_b.affine.scale == 1;
-    if (of_codes && stet_uses_fixed_gradients(isa, p->precision) && p->depth <= STET_MOST_FIXED_TERMS &&
-        p->columns >= STET_FEWEST_FIXED_TERMS)
+    bool of_codes = stet_dtype_size(p->narrow_b.dtype) == 1;
+    if (of_codes && stet_uses_fixed_gradients(isa, p->precision) && p->columns >= STET_FEWEST_FIXED_TERMS)
         return STET_WORD_SCALED_I16;
     return stet_uses_bf16_dot(isa, p->precision) ? STET_WORD_BF16 : STET_WORD_F32;
 }
 
 void stet_gemm_run(stet_isa isa, stet_gemm product, void *scratch) {
     stet_word_format format = format_for(isa, &product);
-    if (format != STET_WORD_F32 || product.narrow_b.data)
+    bool pays = product.narrow_b.data || format != STET_WORD_F32 ||
+                (product.rows >= FEWEST_ROWS && product.rows * product.depth <= CACHED_FLOATS);
+    if (pays && stet_gemm_has_panels(isa, product.rows, product.depth, product.a.pitch))
         multiply_in_panels(isa, &product, format, scratch);
     else
         multiply_f32(product);

@@ -24,10 +24,14 @@ typedef struct {
     stet_stream narrow_b;
 } stet_gemm;
 
-// Scratch for a product of these sizes, with any number of columns. In float32 it is 0.
-size_t stet_gemm_scratch(stet_dtype precision, int64_t rows, int64_t depth);
-// The same where b may be narrow, in any precision.
-size_t stet_gemm_scratch_for_narrow(int64_t rows, int64_t depth);
+// While a fits the cache and has enough rows, stet's own product is the faster, because it copies only b, a
+// panel at a time. It also takes the 16-bit operands. OpenBLAS takes the rest.
+enum { STET_DEEPEST_PANEL = 512 };
+
+// Scratch for a product of up to these sizes, with any number of columns.
+size_t stet_gemm_scratch(int64_t rows, int64_t depth);
+// Whether these sizes and a pitch of a leave room for a narrow b.
+bool stet_gemm_has_panels(stet_isa isa, int64_t rows, int64_t depth, int64_t a_pitch);
 void stet_gemm_run(stet_isa isa, stet_gemm product, void *scratch);
 
 #endif
