@@ -109,9 +109,13 @@ static void multiply_shares(void *argument, int64_t task, void *scratch) {
         stet_span rows = {0, p->rows}, columns = {0, p->columns};
         *(p->share_rows ? &rows : &columns) =
             stet_share_for_task(shared_length(p), GRAIN, share_count(p), job->tasks, task);
-        for (int64_t column = columns.first; p->c.stream.data && column < columns.end; column += BLOCK)
+        // Each block of columns prepares a again, so there is one unless b or the result needs scratch.
+        bool in_place = p->c.stream.dtype == STET_F32 &&
+                        (p->b.values.values.dtype == STET_F32 || stays_narrow(job->isa, p));
+        int64_t width = in_place ? p->columns : BLOCK;
+        for (int64_t column = columns.first; p->c.stream.data && column < columns.end; column += width)
             for (int64_t row = rows.first; row < rows.end; row += BLOCK)
-                multiply_block(job, p, block_at(row, BLOCK, rows.end), block_at(column, BLOCK, columns.end),
+                multiply_block(job, p, block_at(row, BLOCK, rows.end), block_at(column, width, columns.end),
                                scratch);
     }
 }
