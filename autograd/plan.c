@@ -82,25 +82,37 @@ static bool can_share_with_both(const stet_node *sum) {
     return true;
 }
 
-// A sum hands its gradient's memory on to inputs that have no gradient yet. owners[i] becomes the node whose
-// buffer holds node i's gradient.
+// Which of a node's inputs may have the memory of its output's gradient, as bits, and how many of them at
+// once.
+typedef struct {
+    unsigned inputs;
+    int most;
+} heirs;
+
+static heirs heirs_of(const stet_node *node, bool last_to_need_it) {
+    if (node->input_count < 2 || node->inputs[0] == node->inputs[1] || !last_to_need_it) return (heirs){0};
+    if (node->promises & STET_COPIES_GRADIENT) return (heirs){3, can_share_with_both(node) ? 2 : 1};
+    return (heirs){node->promises & STET_CONSUMES_GRADIENT ? 1 : 0, 1};
+}
+
+// Hands gradients' memory on to inputs that have no gradient yet. owners[i] becomes the node whose buffer
+// holds node i's gradient.
 static void share_gradients(const stet_plan *plan, stet_lifetime (*buffers)[BUFFERS_PER_NODE], int *owners) {
     for (int i = 0; i < plan->node_count; i++) owners[i] = i;
     for (int i = plan->node_count - 1, now = plan->node_count; i >= 0; i--, now++) {
         const stet_node *node = &plan->nodes[i];
         stet_lifetime *shared = &buffers[owners[i]][GRADIENT];
-        if (!(node->promises & STET_COPIES_GRADIENT) || node->inputs[0] == node->inputs[1]) continue;
-        for (int input = 0, heirs = can_share_with_both(node) ? 2 : 1; input < 2 && heirs; input++) {
-            const stet_node *producer = node->inputs[input]->producer;
+        heirs allowed = heirs_of(node, shared->last == now);
+        for (int input = 0; input < 2 && allowed.most; input++) {
+            const stet_node *producer = allowed.inputs >> input & 1 ? node->inputs[input]->producer : NULL;
             stet_lifetime *own = producer ? &buffers[producer->index][GRADIENT] : NULL;
-            if (!own || !own->bytes || own->first != now ||
-                stet_gradient_dtype(node->inputs[input], node->precision) !=
-                    stet_gradient_dtype(node->output, node->precision))
+            if (!own || own->first != now || own->bytes != shared->bytes ||
+                stet_count(producer->output) != stet_count(node->output))
                 continue;
             owners[producer->index] = owners[i];
             shared->last = (int)stet_max(shared->last, own->last);
             own->bytes = 0;
-            heirs--;
+            allowed.most--;
         }
     }
 }

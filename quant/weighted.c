@@ -43,7 +43,8 @@ static bool shape(stet_node *node) {
     w->keeps_narrow = pixels > 1 && !site->output->stretch; // a learned step's gradient needs every bit
     node->spare_bytes = w->keeps_narrow ? (size_t)(w->rows * w->channels) * sizeof(int32_t) : 0;
     node->output->dtype = STET_U8;
-    node->promises = STET_LEAVES_GRADIENT | (site->output->stretch ? 0 : STET_IGNORES_RESULT);
+    node->promises =
+        STET_LEAVES_GRADIENT | STET_CONSUMES_GRADIENT | (site->output->stretch ? 0 : STET_IGNORES_RESULT);
     node->saved_bytes =
         stet_norm_bytes(w->channels) + stet_quantized_filters_bytes(node->inputs[STET_WEIGHTED_WEIGHT]) +
         (size_t)(w->rows * w->channels) * (w->keeps_narrow ? sizeof(int16_t) : sizeof(int32_t));

@@ -131,6 +131,7 @@ STET_INLINE void moments_as(stet_stream x, int64_t rows, int64_t channels, stet_
         WALK(i, n, c, {
             count++;
             vf value = vf_read(&x, i, n), distance = value - pivot;
+            if (halves) __builtin_prefetch(halves + i + c.block, 1);
             if (halves) vf_store_f16(halves + i, n, value);
             sum += distance;
             squares += distance * distance;

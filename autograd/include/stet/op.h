@@ -14,12 +14,14 @@ STET_BEGIN_DECLARATIONS
 // The most inputs of an op.
 #define STET_MAX_INPUTS 12
 
-// What a node's backward_node promises, so that a plan can save memory.
+// What a node's backward pass promises, so that a plan can save memory.
 typedef enum {
-    STET_COPIES_GRADIENT = 1, // its two inputs get the output's gradient, even if they share its memory
-    STET_LEAVES_GRADIENT = 2, // it only reads the output's gradient
-    STET_IGNORES_RESULT = 4,  // it does not read the output's values
-    STET_IGNORES_INPUTS = 8,  // nor the inputs'
+    STET_IGNORES_RESULT = 1,  // it does not read the output's values
+    STET_IGNORES_INPUTS = 2,  // nor the inputs'
+    STET_LEAVES_GRADIENT = 4, // it does not change the output's gradient, but as the next allows
+    STET_CONSUMES_GRADIENT =
+        8,                     // it has read each sample's output gradient before it writes the first input's
+    STET_COPIES_GRADIENT = 16, // its two inputs get the output's gradient as it is
 } stet_promise;
 
 // One use of an op.
