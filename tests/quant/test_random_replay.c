@@ -2,7 +2,7 @@
 // ops, and the prepared model must stay near the float one and agree with its integer model.
 #include "support/qat.h"
 
-enum { GRAPHS = 150, OPS = 12, KINDS = 16, SIDE = 5, CHANNELS = 6 };
+enum { GRAPHS = 150, OPS = 12, KINDS = 18, SIDE = 5, CHANNELS = 6 };
 
 // The parameters of each place in the graph, so that it can be built more than once.
 typedef struct {
@@ -44,6 +44,10 @@ static stet_tensor *apply_kind(int64_t kind, stet_tensor *a, stet_tensor *b, con
         return stet_relu6(a);
     case 9:
         return stet_add(a, b);
+    case 15:
+        return stet_add(b, stet_conv2d(a, p->weight, NULL, (stet_conv_options){.same = true}));
+    case 16:
+        return stet_relu(stet_add(stet_conv2d(a, p->weight, NULL, (stet_conv_options){.same = true}), b));
     case 10:
         return stet_multiply(a, stet_sigmoid(b));
     case 11:
@@ -86,6 +90,33 @@ static void check_replay(stet_model *model, stet_tensor *x, stet_tensor *eager) 
             assert_tensors_near(stet_gradient(model->graph->leaves[i].tensor), expected[i], 1e-4);
 }
 
+// A copy of an op that promises nothing, so that a plan gives every result and gradient memory of its own.
+typedef struct {
+    stet_op op;
+    const stet_op *original;
+} wary_op;
+
+static bool wary_shape(stet_node *node) {
+    bool fits = ((const wary_op *)node->op)->original->shape(node);
+    node->promises = 0;
+    return fits;
+}
+
+static stet_tensor *run_warily(stet_model *model, stet_tensor *x) {
+    stet_graph *graph = model->graph;
+    wary_op *ops = stet_alloc(x->context, (size_t)graph->node_count * sizeof *ops);
+    stet_drop_tape(x->context);
+    stet_graph_free_idle_plans(graph);
+    for (int i = 0; i < graph->node_count; i++) {
+        ops[i] = (wary_op){*graph->nodes[i].op, graph->nodes[i].op};
+        ops[i].op.shape = wary_shape;
+        graph->nodes[i].op = &ops[i].op;
+    }
+    stet_tensor *y = stet_model_run(model, x); // its plan is held, so the next run makes another
+    for (int i = 0; i < graph->node_count; i++) graph->nodes[i].op = ops[i].original;
+    return y;
+}
+
 static void check_graph(uint64_t seed) {
     stet_context *cx = stet_open((stet_options){.seed = seed});
     place places[OPS];
@@ -104,6 +135,11 @@ static void check_graph(uint64_t seed) {
     assert_true(stet_qat_prepare(model, variants[seed % 3]));
     calibrate_on(model, x);
     assert_near(relative_distance(agreed_output(model, x), real), 0, 0.15);
+
+    stet_model_freeze(model, STET_TRAIN);
+    for (int i = 0; i < model->graph->leaf_count; i++) stet_clear_gradient(model->graph->leaves[i].tensor);
+    check_replay(model, x, run_warily(model, x));
+    stet_model_freeze(model, 0);
 
     stet_set_precision(cx, seed % 2 ? STET_BF16 : STET_F32);
     stet_optimizer *optimizer = stet_optimizer_for(model, (stet_optimizer_options){0});

@@ -163,29 +163,56 @@ static uint8_t *random_bytes(stet_context *cx, uint8_t *bytes, int64_t count) {
     return bytes;
 }
 
+static void check_integer(stet_context *cx, stet_conv_geometry g, stet_dtype weights, bool powers_of_two,
+                          int64_t samples) {
+    stet_int_layer layer = new_layer(cx, g, weights, between(cx, 0, 255), between(cx, 0, 255));
+    layer.output.affine.low = between(cx, 0, 1) * between(cx, 0, 40);
+    const stet_int_conv *conv = layer.settings;
+    random_bytes(cx, conv->weights.data, g.out_channels * stet_filter_length(&g));
+    for (int c = 0; c < g.out_channels; c++) {
+        double factor =
+            stet_random_uniform(&cx->random, 0.002F, 0.01F) / sqrt((double)stet_filter_length(&g));
+        set_channel(&layer, c, between(cx, -20000, 20000),
+                    powers_of_two ? exp2(round(log2(factor))) : factor);
+        if (weights == STET_U8) ((int32_t *)conv->weight_shifts.data)[c] = between(cx, 0, 255);
+    }
+    int64_t size = samples * stet_conv_input_size(&g);
+    const uint8_t *input = random_bytes(cx, stet_alloc(cx, (size_t)size), size),
+                  *expected = run_on(cx, STET_ISA_SCALAR, layer, input, samples);
+    FOR_EACH_ISA(isa)
+    assert_memory_equal(run_on(cx, isa, layer, input, samples), expected,
+                        (size_t)(samples * stet_conv_output_size(&g)));
+}
+
 static void fast_integer_layers_match_the_plain_one(void **state) {
     stet_context *cx = *state;
-    for (int trial = 0; trial < 150; trial++) {
-        stet_conv_geometry g = random_geometry(cx, trial);
-        stet_int_layer layer =
-            new_layer(cx, g, trial % 7 < 2 ? STET_U8 : STET_I8, between(cx, 0, 255), between(cx, 0, 255));
-        layer.output.affine.low = between(cx, 0, 40);
-        const stet_int_conv *conv = layer.settings;
-        random_bytes(cx, conv->weights.data, g.out_channels * stet_filter_length(&g));
-        for (int c = 0; c < g.out_channels; c++) {
-            double factor =
-                stet_random_uniform(&cx->random, 0.002F, 0.01F) / sqrt((double)stet_filter_length(&g));
-            set_channel(&layer, c, between(cx, -20000, 20000),
-                        trial % 11 == 0 ? exp2(round(log2(factor))) : factor);
-            if (conv->weights.dtype == STET_U8)
-                ((int32_t *)conv->weight_shifts.data)[c] = between(cx, 0, 255);
+    for (int trial = 0; trial < 150; trial++)
+        check_integer(cx, random_geometry(cx, trial), trial % 7 < 2 ? STET_U8 : STET_I8, trial % 11 == 0,
+                      between(cx, 1, 7));
+}
+
+static void a_lone_row_of_any_length_is_exact(void **state) {
+    const int32_t lengths[] = {1, 3, 33, 4096, 4101, 9000}, outputs[] = {1, 10, 64, 77};
+    for (size_t i = 0; i < LENGTH(lengths) * LENGTH(outputs); i++)
+        check_integer(*state,
+                      stet_linear_geometry(1, lengths[i / LENGTH(outputs)], outputs[i % LENGTH(outputs)]),
+                      STET_I8, false, 1);
+}
+
+// Their sums come in several blocks, their tiles in several batches, and a depthwise layer's pixels in folds.
+static void wide_and_tall_images_are_exact(void **state) {
+    stet_context *cx = *state;
+    const stet_conv_axis wide = {114, 114, 3, 1, 1, 1, 1}, tall = {23, 23, 3, 1, 1, 1, 1},
+                         low = {5, 5, 3, 1, 1, 1, 1}, halved = {41, 21, 3, 2, 1, 1, 1};
+    const stet_conv_geometry images[] = {{low, wide, 16, 18, 1},     {tall, tall, 12, 16, 1},
+                                         {halved, halved, 3, 40, 1}, {tall, wide, 3, 3, 3},
+                                         {halved, wide, 8, 8, 8},    {tall, halved, 20, 20, 20}};
+    for (size_t i = 0; i < LENGTH(images); i++) {
+        check_integer(cx, images[i], STET_I8, false, 2);
+        FOR_EACH_ISA(isa) {
+            cx->isa = isa;
+            check_float(cx, images[i], false, 2, i % 2 ? STET_F32 : STET_BF16);
         }
-        int64_t samples = between(cx, 1, 7), size = samples * stet_conv_input_size(&g);
-        const uint8_t *input = random_bytes(cx, stet_alloc(cx, (size_t)size), size),
-                      *expected = run_on(cx, STET_ISA_SCALAR, layer, input, samples);
-        FOR_EACH_ISA(isa)
-        assert_memory_equal(run_on(cx, isa, layer, input, samples), expected,
-                            (size_t)(samples * stet_conv_output_size(&g)));
     }
 }
 
@@ -199,25 +226,46 @@ static void the_largest_products_do_not_saturate(void **state) {
         memset(weights + length, -127, (size_t)length);
         set_channel(&layer, 0, 7 - length * 255 * 127, 1);
         set_channel(&layer, 1, length * 255 * 127 - 7, 1);
-        const uint8_t *input = memset(stet_alloc(cx, (size_t)length), 255, (size_t)length);
-        FOR_EACH_ISA(isa) assert_memory_equal(run_on(cx, isa, layer, input, 1), ((uint8_t[]){107, 93}), 2);
+        const uint8_t *input = memset(stet_alloc(cx, 2 * (size_t)length), 255, 2 * (size_t)length),
+                      expected[] = {107, 93, 107, 93};
+        for (int64_t rows = 1; rows <= 2; rows++) FOR_EACH_ISA(isa)
+        assert_memory_equal(run_on(cx, isa, layer, input, rows), expected, 2 * (size_t)rows);
     }
 }
 
-// Winograd's method computes four times the sum, which must not overflow at any number of channels.
+// Winograd's method computes a multiple of the sum, which must not overflow at any number of channels.
 static void the_largest_3x3_sums_are_exact(void **state) {
     stet_context *cx = *state;
     const stet_conv_axis axis = {10, 8, 3, 1, 1, 0, 1};
-    for (int32_t channels = 900; channels <= 920; channels += 20) {
-        stet_conv_geometry g = {axis, axis, channels, 8, 1};
-        stet_int_layer layer = new_layer(cx, g, STET_U8, 0, 100);
-        memset(((stet_int_conv *)layer.settings)->weights.data, 255, (size_t)(8 * stet_filter_length(&g)));
-        for (int c = 0; c < 8; c++) set_channel(&layer, c, 7 - 9 * channels * 255 * 255, 1);
+    const int32_t channels[] = {114, 116, 900, 920};
+    for (size_t i = 0; i < 2 * LENGTH(channels); i++) {
+        stet_conv_geometry g = {axis, axis, channels[i / 2], 8, 1};
+        int32_t weight = i % 2 ? UINT8_MAX : INT8_MIN;
+        stet_int_layer layer = new_layer(cx, g, i % 2 ? STET_U8 : STET_I8, 0, 100);
+        memset(((stet_int_conv *)layer.settings)->weights.data, weight, (size_t)(8 * stet_filter_length(&g)));
+        for (int c = 0; c < 8; c++) set_channel(&layer, c, 7 - 9 * g.in_channels * 255 * weight, 1);
         size_t size = (size_t)stet_conv_input_size(&g);
         uint8_t *input = memset(stet_alloc(cx, size), 255, size), expected[8 * 8 * 8];
         memset(expected, 107, sizeof expected);
         FOR_EACH_ISA(isa) assert_memory_equal(run_on(cx, isa, layer, input, 1), expected, sizeof expected);
     }
+}
+
+// With a shift of 255 and codes of 0 or 255, some tile's transformed inputs come as near to 16 bits as they
+// can.
+static void extreme_codes_are_exact_in_large_tiles(void **state) {
+    stet_context *cx = *state;
+    const stet_conv_axis axis = {12, 12, 3, 1, 1, 1, 1};
+    stet_conv_geometry g = {axis, axis, 32, 32, 1};
+    stet_int_layer layer = new_layer(cx, g, STET_I8, 255, 128);
+    int8_t *weights = ((stet_int_conv *)layer.settings)->weights.data;
+    for (int64_t i = 0; i < 32 * stet_filter_length(&g); i++)
+        weights[i] = between(cx, 0, 1) ? INT8_MAX : INT8_MIN;
+    for (int c = 0; c < 32; c++) set_channel(&layer, c, 0, 1e-4);
+    uint8_t input[4 * 12 * 12 * 32];
+    for (size_t i = 0; i < sizeof input; i++) input[i] = between(cx, 0, 1) ? UINT8_MAX : 0;
+    const uint8_t *expected = run_on(cx, STET_ISA_SCALAR, layer, input, 4);
+    FOR_EACH_ISA(isa) assert_memory_equal(run_on(cx, isa, layer, input, 4), expected, sizeof input);
 }
 
 static void padding_is_the_shift(void **state) {
@@ -275,8 +323,11 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(float_passes_match_the_naive_loops),
         CONTEXT_TEST(fast_integer_layers_match_the_plain_one),
+        CONTEXT_TEST(a_lone_row_of_any_length_is_exact),
+        CONTEXT_TEST(wide_and_tall_images_are_exact),
         CONTEXT_TEST(the_largest_products_do_not_saturate),
         CONTEXT_TEST(the_largest_3x3_sums_are_exact),
+        CONTEXT_TEST(extreme_codes_are_exact_in_large_tiles),
         CONTEXT_TEST(padding_is_the_shift),
         CONTEXT_TEST(the_rescale_rounds_once_at_any_size),
         CONTEXT_TEST(a_layer_that_could_overflow_is_refused),
