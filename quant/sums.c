@@ -57,8 +57,8 @@ static void sum_some_filters(void *argument, int64_t task, void *scratch) {
     stet_linear_run_once(job->isa, plan->pass,
                          stet_filters_from(job->filters, first, stet_filter_length(&plan->pass->geometry)),
                          end - first,
-                         (stet_conv_call){job->x, plan->samples, .take = take_columns,
-                                          .taker = &(sums_share){job, task, {first, end}}},
+                         &(stet_conv_call){job->x, plan->samples, .take = take_columns,
+                                           .taker = &(sums_share){job, task, {first, end}}},
                          scratch);
 }
 
@@ -78,12 +78,12 @@ static void sum_some_samples(void *argument, int64_t task, void *scratch) {
     stet_span samples = stet_share(job->plan->samples, job->plan->shares, task);
     stet_stream sums = stet_stream_at(job->sums, samples.first * stet_conv_output_size(&pass->geometry));
     stet_conv_clear(pass, job->x.affine.shift, scratch);
-    stet_conv_run(
-        job->isa, pass,
-        (stet_conv_call){stet_stream_at(job->x, samples.first * stet_conv_input_size(&pass->geometry)),
-                         samples.end - samples.first, sums.dtype == STET_I32 ? sums.data : NULL,
-                         .take = job->moments ? take_rows : NULL, .taker = &(sums_share){job, task, samples}},
-        scratch);
+    stet_conv_run(job->isa, pass,
+                  &(stet_conv_call){
+                      stet_stream_at(job->x, samples.first * stet_conv_input_size(&pass->geometry)),
+                      samples.end - samples.first, sums.dtype == STET_I32 ? sums.data : NULL,
+                      .take = job->moments ? take_rows : NULL, .taker = &(sums_share){job, task, samples}},
+                  scratch);
 }
 
 stet_moments stet_compute_sums(stet_context *cx, const stet_sums_plan *plan, stet_stream x,

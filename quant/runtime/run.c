@@ -18,19 +18,35 @@ static inline uint8_t *codes_of(const stet_int_plan *plan, int value, const stet
     return place->region == STET_IN_INPUT ? (uint8_t *)pass->input : pass->output;
 }
 
-stet_int_call stet_int_call_for(const stet_int_model *model, int step, const stet_int_pass *pass) {
-    stet_int_call call = {model->context->isa, .output = codes_of(model->plan, step + 1, pass),
-                          .samples = pass->samples, .scratch = pass->workspace};
+static inline void fill_call(const stet_int_model *model, int step, const stet_int_pass *pass,
+                             stet_int_call *call) {
+    *call = (stet_int_call){model->context->isa, .output = codes_of(model->plan, step + 1, pass),
+                            .samples = pass->samples, .scratch = pass->workspace};
     for (int i = 0; i < model->steps[step].layer.input_count; i++)
-        call.inputs[i] = codes_of(model->plan, model->steps[step].reads[i], pass);
+        call->inputs[i] = codes_of(model->plan, model->steps[step].reads[i], pass);
+}
+
+stet_int_call stet_int_call_for(const stet_int_model *model, int step, const stet_int_pass *pass) {
+    stet_int_call call;
+    fill_call(model, step, pass, &call);
     return call;
+}
+
+// One sample's call is not copied: beside a small layer, the copy's wait for the stores would show.
+static void run_step(const stet_int_model *model, int step, const stet_int_pass *pass) {
+    const stet_int_layer *layer = &model->steps[step].layer;
+    stet_int_call call;
+    fill_call(model, step, pass, &call);
+    if (call.samples == 1)
+        layer->op->run(layer, &call);
+    else
+        stet_int_layer_run(layer, call);
 }
 
 static void run_chunk(const stet_int_model *model, const stet_int_pass *pass) {
     const stet_place *places = model->plan->places;
     for (int i = 0; i < model->step_count; i++)
-        if (places[i + 1].computed)
-            stet_int_layer_run(&model->steps[i].layer, stet_int_call_for(model, i, pass));
+        if (places[i + 1].computed) run_step(model, i, pass);
     if (places[model->step_count].region == STET_IN_INPUT) // the model at most reshapes its input
         memcpy(pass->output, pass->input, (size_t)(pass->samples * stet_shape_count(model->input.shape)));
 }

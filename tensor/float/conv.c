@@ -34,10 +34,10 @@ static void run_into(stet_isa isa, const stet_conv_pass *pass, stet_stream x, fl
     delivery to = {isa, {.dtype = sums, .affine = {scale}}, y, pass->geometry.out_channels};
     int64_t count = samples.end - samples.first;
     stet_conv_clear(pass, 0, scratch);
-    stet_conv_run(isa, pass,
-                  y.stream.dtype == sums ? (stet_conv_call){x, count, y.stream.data, y.accumulate}
-                                         : (stet_conv_call){x, count, .take = deliver_block, .taker = &to},
-                  scratch);
+    stet_conv_call call = y.stream.dtype == sums
+                              ? (stet_conv_call){x, count, y.stream.data, y.accumulate}
+                              : (stet_conv_call){x, count, .take = deliver_block, .taker = &to};
+    stet_conv_run(isa, pass, &call, scratch);
 }
 
 typedef struct {
@@ -154,8 +154,8 @@ static void add_weight_gradient(const backward_job *job, stet_stream x, int64_t 
     const stet_conv_pass *pass = job->plan->weight_gradient;
     bool pairs = job->plan->factors != STET_F32;
     stet_conv_clear(pass, 0, s->for_pass);
-    const char *staged =
-        pairs ? pair_samples(job, x, samples, s) : stet_conv_stage(job->isa, pass, x, samples, s->for_pass);
+    const char *staged = pairs ? pair_samples(job, x, samples, s)
+                               : stet_conv_stage(job->isa, pass, &x, (stet_span){0, samples}, s->for_pass);
     if (pass->winograd) {
         stet_winograd_add_gradient(job->isa, pass, staged, s->dy.data, samples, s->points, s->for_pass);
         return;

@@ -75,15 +75,15 @@ static void step_back(const backward_job *job, int64_t turn, int64_t line, const
     if (cell.reset_before) {
         stet_convert(isa, trace.recurrent, floats(s->reset + at), count, false);
         stet_gru_multiply(isa, job->through_candidate,
-                          (stet_conv_call){floats(d.candidate), s->rows, d.recurrent}, s->product);
+                          &(stet_conv_call){floats(d.candidate), s->rows, d.recurrent}, s->product);
         kernels->reset_backward(&cell, &d);
     } else {
         cell.recurrent = stet_widen(isa, trace.recurrent, count, s->reset);
         kernels->reset_backward(&cell, &d);
         stet_gru_multiply(isa, job->through_candidate,
-                          (stet_conv_call){floats(d.recurrent), s->rows, d.state, true}, s->product);
+                          &(stet_conv_call){floats(d.recurrent), s->rows, d.state, true}, s->product);
     }
-    stet_gru_multiply(isa, job->through_gates, (stet_conv_call){floats(d.gates), s->rows, d.state, true},
+    stet_gru_multiply(isa, job->through_gates, &(stet_conv_call){floats(d.gates), s->rows, d.state, true},
                       s->product);
 }
 

@@ -56,7 +56,8 @@ static void multiply_inputs(const forward_job *job, int64_t first, stet_span tur
         for (int64_t row = 0; row < s->cell.rows; row++, lines++)
             stet_convert(isa, stet_stream_at(job->pass->x, stet_gru_input_at(g, first + row, turn)),
                          floats(s->x + lines * g->inputs), g->inputs, false);
-    stet_gru_multiply(isa, job->products.input, (stet_conv_call){floats(s->x), lines, s->inputs}, s->product);
+    stet_gru_multiply(isa, job->products.input, &(stet_conv_call){floats(s->x), lines, s->inputs},
+                      s->product);
 }
 
 static void step(const forward_job *job, const float *inputs, const forward_scratch *s) {
@@ -65,7 +66,7 @@ static void step(const forward_job *job, const float *inputs, const forward_scra
     const stet_gru_cell *cell = &s->cell;
     int64_t count = cell->rows * cell->hidden;
     stet_gru_multiply(isa, job->products.gates,
-                      (stet_conv_call){floats(cell->previous), cell->rows, cell->gates}, s->product);
+                      &(stet_conv_call){floats(cell->previous), cell->rows, cell->gates}, s->product);
     kernels->add_gate_inputs(cell, inputs);
     stet_transcendental_kernels_for(isa)->sigmoid(cell->gates, cell->gates, 2 * count);
 
@@ -74,7 +75,7 @@ static void step(const forward_job *job, const float *inputs, const forward_scra
         kernels->reset_state(cell);
         recurrence = (stet_conv_call){floats(cell->recurrent), cell->rows, cell->candidate};
     }
-    stet_gru_multiply(isa, job->products.candidate, recurrence, s->product);
+    stet_gru_multiply(isa, job->products.candidate, &recurrence, s->product);
     kernels->add_candidate_inputs(cell, inputs);
     stet_transcendental_kernels_for(isa)->tanh(cell->candidate, cell->candidate, count);
     kernels->blend(cell, s->next);

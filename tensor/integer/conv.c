@@ -16,10 +16,6 @@ stet_filters stet_int_conv_filters(const stet_int_conv *conv) {
                           conv->weights.dtype == STET_U8 ? ints(&conv->weight_shifts) : NULL};
 }
 
-stet_stream stet_conv_codes(const void *codes, int32_t shift) {
-    return stet_stream_of_codes(codes, STET_U8, (stet_affine){1, shift, 0, UINT8_MAX});
-}
-
 static stet_rescaled_filters rescaled_filters(const stet_int_conv *conv) {
     return (stet_rescaled_filters){stet_int_conv_filters(conv),
                                    conv->geometry.out_channels,
@@ -139,8 +135,8 @@ static void run(const stet_int_layer *layer, const stet_int_call *call) {
     stet_stream x = stet_conv_codes(call->inputs[0], layer->inputs[0].affine.shift);
     stet_conv_clear(fast->pass, x.affine.shift, call->scratch);
     stet_conv_run(call->isa, fast->pass,
-                  (stet_conv_call){x, call->samples, .take = rescale_block,
-                                   .taker = &(running_layer){&fast->rescaler, call}},
+                  &(stet_conv_call){x, call->samples, .take = rescale_block,
+                                    .taker = &(running_layer){&fast->rescaler, call}},
                   call->scratch);
 }
 

@@ -20,7 +20,9 @@ extern const stet_int_op stet_int_op_conv;
 // The weights as whole numbers, for stet_conv_pack.
 stet_filters stet_int_conv_filters(const stet_int_conv *conv);
 // Input codes as whole numbers, for stet_conv_run.
-stet_stream stet_conv_codes(const void *codes, int32_t shift);
+static inline stet_stream stet_conv_codes(const void *codes, int32_t shift) {
+    return (stet_stream){(void *)codes, STET_U8, {1, shift, 0, UINT8_MAX}, 1};
+}
 
 // Turns a layer's sums into codes: in floats where float_rescale.h allows, and otherwise in 64-bit integers.
 typedef struct {

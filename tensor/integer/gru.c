@@ -144,7 +144,7 @@ typedef struct {
 
 static void multiply(const gru_group *group, const stet_conv_pass *pass, const uint8_t *codes, int32_t shift,
                      int64_t lines, int32_t *sums) {
-    stet_gru_multiply(group->call->isa, pass, (stet_conv_call){stet_conv_codes(codes, shift), lines, sums},
+    stet_gru_multiply(group->call->isa, pass, &(stet_conv_call){stet_conv_codes(codes, shift), lines, sums},
                       group->scratch.product);
 }
 

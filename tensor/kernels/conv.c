@@ -39,13 +39,16 @@ void stet_conv_clear(const stet_conv_pass *pass, int32_t input_shift, void *scra
     memset((char *)scratch + cleared, zero, pass->staged_bytes - (size_t)cleared);
 }
 
-const char *stet_conv_stage(stet_isa isa, const stet_conv_pass *pass, stet_stream x, int64_t samples,
+const char *stet_conv_stage(stet_isa isa, const stet_conv_pass *pass, const stet_stream *all, stet_span chunk,
                             void *scratch) {
     const stet_conv_geometry *g = &pass->geometry;
-    stet_stream staged = stet_stream_of(scratch, stet_staged_dtype(pass->format));
-    bool overreads = stet_conv_is_depthwise(g) || pass->winograd ||
-                     g->in_channels / g->groups * stet_dtype_size(staged.dtype) % 4;
-    if (x.dtype == staged.dtype && !overreads && !stet_conv_is_padded(pass)) return x.data;
+    stet_dtype dtype = stet_staged_dtype(pass->format);
+    int64_t size = stet_dtype_size(dtype), first = chunk.first * stet_conv_input_size(g),
+            samples = chunk.end - chunk.first;
+    bool overreads = stet_conv_is_depthwise(g) || pass->winograd || g->in_channels / g->groups * size % 4;
+    if (all->dtype == dtype && !overreads && !stet_conv_is_padded(pass))
+        return (char *)all->data + first * size;
+    stet_stream x = stet_stream_at(*all, first), staged = stet_stream_of(scratch, dtype);
     if (staged.dtype == STET_U8) x = stet_stream_of(x.data, STET_U8); // bytes keep their shift
     if (!stet_conv_is_padded(pass)) stet_convert(isa, x, staged, samples * stet_conv_input_size(g), false);
     for (int64_t sample = 0; stet_conv_is_padded(pass) && sample < samples; sample++)
@@ -65,8 +68,8 @@ const char *stet_conv_stage_pairs(stet_pairing *pair, const stet_conv_pass *pass
     return scratch;
 }
 
-static void run_direct(stet_isa isa, const stet_conv_pass *pass, const char *staged,
-                       const stet_conv_call *call, stet_span pixels, uint32_t *sums) {
+static void run_direct(stet_isa isa, const stet_conv_pass *pass, const char *staged, stet_span pixels,
+                       uint32_t *sums, bool accumulate) {
     const stet_conv_geometry *g = &pass->geometry;
     int64_t group_bytes = g->in_channels / g->groups * stet_dtype_size(stet_staged_dtype(pass->format));
     for (const stet_conv_phase *phase = pass->phases; phase < pass->phases + pass->phase_count; phase++)
@@ -74,13 +77,13 @@ static void run_direct(stet_isa isa, const stet_conv_pass *pass, const char *sta
             stet_product product = stet_product_with_filters(pass, phase, group);
             product.a = staged + group * group_bytes;
             product.rows = phase->rows + pixels.first / pass->fold;
-            product.row_count = pass->phase_count > 1 ? call->samples * phase->pixels
+            product.row_count = pass->phase_count > 1 ? pixels.end / stet_output_pixels(g) * phase->pixels
                                                       : (pixels.end - pixels.first) / pass->fold;
             product.steps = phase->steps;
             product.start = phase->start + column;
             product.c = sums + column;
             product.targets = phase->targets;
-            product.accumulate = call->accumulate;
+            product.accumulate = accumulate;
             stet_product_kernels_for(isa)->multiply[pass->format](&product);
         }
 }
@@ -92,24 +95,23 @@ static stet_span block_from(const stet_conv_pass *pass, int64_t first, int64_t s
     return (stet_span){first, stet_min(first + pass->block, samples * pixels)};
 }
 
-void stet_conv_run(stet_isa isa, const stet_conv_pass *pass, stet_conv_call call, void *scratch) {
-    if (pass->lone && call.samples == 1) pass = pass->lone;
+void stet_conv_run(stet_isa isa, const stet_conv_pass *pass, const stet_conv_call *call, void *scratch) {
+    if (pass->lone && call->samples == 1) pass = pass->lone;
     const stet_conv_geometry *g = &pass->geometry;
-    char *block_sums = (char *)scratch + pass->staged_bytes;
-    for (int64_t sample = 0, end = call.samples; sample < end; sample += call.samples) {
-        call.samples = stet_min(pass->chunk, end - sample);
-        const char *staged = stet_conv_stage(
-            isa, pass, stet_stream_at(call.x, sample * stet_conv_input_size(g)), call.samples, scratch);
-        int64_t before = sample * stet_output_pixels(g);
-        for (stet_span block = {0}; block.end < call.samples * stet_output_pixels(g);) {
-            block = block_from(pass, block.end, call.samples);
-            uint32_t *sums =
-                call.y ? (uint32_t *)call.y + (before + block.first) * g->out_channels : (void *)block_sums;
+    for (int64_t first = 0; first < call->samples; first += pass->chunk) {
+        stet_span chunk = {first, stet_min(first + pass->chunk, call->samples)};
+        const char *staged = stet_conv_stage(isa, pass, &call->x, chunk, scratch);
+        int64_t samples = chunk.end - first, before = first * stet_output_pixels(g);
+        for (stet_span block = {0}; block.end < samples * stet_output_pixels(g);) {
+            block = block_from(pass, block.end, samples);
+            uint32_t *sums = call->y ? (uint32_t *)call->y + (before + block.first) * g->out_channels
+                                     : (uint32_t *)((char *)scratch + pass->staged_bytes);
             if (pass->winograd)
-                stet_winograd_run(isa, pass, staged, block, sums, call.accumulate, scratch);
+                stet_winograd_run(isa, pass, staged, block, sums, call->accumulate, scratch);
             else
-                run_direct(isa, pass, staged, &call, block, sums);
-            if (call.take) call.take(call.taker, sums, (stet_span){before + block.first, before + block.end});
+                run_direct(isa, pass, staged, block, sums, call->accumulate);
+            if (call->take)
+                call->take(call->taker, sums, (stet_span){before + block.first, before + block.end});
         }
     }
 }

@@ -126,7 +126,7 @@ void stet_conv_start_from(stet_context *cx, const stet_conv_pass *pass, const vo
 // Writes the padding into scratch, where it stays for any number of runs.
 void stet_conv_clear(const stet_conv_pass *pass, int32_t input_shift, void *scratch);
 // Up to a chunk of samples, staged. An input that needs no padding or conversion is used where it lies.
-const char *stet_conv_stage(stet_isa isa, const stet_conv_pass *pass, stet_stream x, int64_t samples,
+const char *stet_conv_stage(stet_isa isa, const stet_conv_pass *pass, const stet_stream *all, stet_span chunk,
                             void *scratch);
 // The same in STET_WORD_F32's layout, with each two samples sharing words.
 const char *stet_conv_stage_pairs(stet_pairing *pair, const stet_conv_pass *pass, stet_stream x,
@@ -143,13 +143,13 @@ typedef struct {
 } stet_conv_call;
 
 // Any number of samples, on this thread.
-void stet_conv_run(stet_isa isa, const stet_conv_pass *pass, stet_conv_call call, void *scratch);
+void stet_conv_run(stet_isa isa, const stet_conv_pass *pass, const stet_conv_call *call, void *scratch);
 
 // For filters that are used once, each share of which has a thread of its own. `pass` is that of a linear
 // layer of integers, with `count` outputs or more. This packs that many filters into scratch, and runs the
 // call.
 void stet_linear_run_once(stet_isa isa, const stet_conv_pass *pass, stet_filters filters, int64_t count,
-                          stet_conv_call call, void *scratch);
+                          const stet_conv_call *call, void *scratch);
 size_t stet_linear_scratch_for_once(const stet_conv_pass *pass);
 
 #endif

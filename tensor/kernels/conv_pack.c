@@ -159,7 +159,7 @@ size_t stet_linear_scratch_for_once(const stet_conv_pass *pass) {
 }
 
 void stet_linear_run_once(stet_isa isa, const stet_conv_pass *pass, stet_filters filters, int64_t count,
-                          stet_conv_call call, void *scratch) {
+                          const stet_conv_call *call, void *scratch) {
     stet_conv_pass some = *pass;
     stet_conv_phase phase;
     void *spare;
@@ -169,7 +169,7 @@ void stet_linear_run_once(stet_isa isa, const stet_conv_pass *pass, stet_filters
     clear_spare_columns(&some, &phase);
     for (int64_t task = 0; task * FILTERS_PER_TASK < count; task++)
         pack_filters(&(pack_job){isa, &some, &phase, filters}, task, spare);
-    start_phase(isa, &some, &phase, NULL, call.x.affine.shift, spare);
-    stet_conv_clear(&some, call.x.affine.shift, scratch);
+    start_phase(isa, &some, &phase, NULL, call->x.affine.shift, spare);
+    stet_conv_clear(&some, call->x.affine.shift, scratch);
     stet_conv_run(isa, &some, call, scratch);
 }

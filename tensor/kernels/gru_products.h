@@ -33,7 +33,7 @@ const stet_conv_pass *stet_gru_pack(stet_arena *arena, stet_gru_side side, int64
 stet_gru_products stet_gru_products_new(stet_arena *arena, const stet_gru_geometry *g, stet_gru_side input,
                                         stet_gru_side state, stet_dtype precision);
 // sums[lines][out] = or += x[lines][in] times the weights
-void stet_gru_multiply(stet_isa isa, const stet_conv_pass *pass, stet_conv_call call, void *scratch);
+void stet_gru_multiply(stet_isa isa, const stet_conv_pass *pass, const stet_conv_call *call, void *scratch);
 
 // Into how many shares to cut a batch. Each share sums weight gradients of its own, so it should not be
 // small.

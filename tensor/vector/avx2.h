@@ -128,6 +128,7 @@ STET_INLINE void vi_zip(vi a, vi b, vi zipped[2]) {
 }
 
 STET_INLINE void vi_zip_halves(vi a, vi b, vi zipped[2]) {
+    __asm__("" : "+x"(a), "+x"(b)); // or GCC loads each of them twice
     zipped[0] = (vi)_mm256_unpacklo_epi16((__m256i)a, (__m256i)b);
     zipped[1] = (vi)_mm256_unpackhi_epi16((__m256i)a, (__m256i)b);
 }
