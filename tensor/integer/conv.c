@@ -132,11 +132,11 @@ static void run(const stet_int_layer *layer, const stet_int_call *call) {
         run_plain(layer, call);
         return;
     }
-    stet_stream x = stet_conv_codes(call->inputs[0], layer->inputs[0].affine.shift);
-    stet_conv_clear(fast->pass, x.affine.shift, call->scratch);
+    int32_t shift = layer->inputs[0].affine.shift;
+    stet_conv_clear(fast->pass, shift, call->scratch);
     stet_conv_run(call->isa, fast->pass,
-                  &(stet_conv_call){x, call->samples, .take = rescale_block,
-                                    .taker = &(running_layer){&fast->rescaler, call}},
+                  &(stet_conv_call){stet_conv_codes(call->inputs[0], shift), call->samples,
+                                    .take = rescale_block, .taker = &(running_layer){&fast->rescaler, call}},
                   call->scratch);
 }
 

@@ -177,7 +177,7 @@ STET_INLINE void run_columns(const stet_product *p, stet_word_format format, int
 STET_INLINE int64_t run_wide_tiles(const stet_product *p, stet_word_format format) {
     int64_t column = 0;
     for (; column + (int64_t)MOST_VECTORS * LANES <= p->columns; column += (int64_t)MOST_VECTORS * LANES)
-        run_tile(p, (tile_shape){format, 1, MOST_VECTORS, true}, 0, column);
+        run_tile(p, (tile_shape){format, 1, MOST_VECTORS, true, format == STET_WORD_SIGNS_IN_A}, 0, column);
     return column;
 }
 
@@ -241,7 +241,7 @@ static void multiply_signs_in_a(const stet_product *whole) {
         p.b = whole->b + done * p.b_pitch;
         uint32_t loss = (uint32_t)split_row(whole->a + 4 * done, p.step_count, split), *c = p.c;
         for (int64_t column = run_wide_tiles(&p, STET_WORD_SIGNS_IN_A); column < p.columns; column += LANES)
-            run_tile(&p, (tile_shape){STET_WORD_SIGNS_IN_A, 1, 1}, 0, column);
+            run_tile(&p, (tile_shape){STET_WORD_SIGNS_IN_A, 1, 1, .consecutive = true}, 0, column);
         FOR_EACH_VECTOR(i, n, p.columns, { vi_store(c + i, n, (vi)((vu)vi_load(c + i, n) + loss)); });
     }
 }
