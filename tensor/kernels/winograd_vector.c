@@ -98,17 +98,25 @@ STET_INLINE line times_gt(method m, line points) {
 }
 
 // With `input` element (i, j) of a square of `in`, runs the statement for each `result` (i, j) of the square
-// of `out` that `matrix` makes from both sides. A line at a time fits the registers, where a tile would not.
-#define TRANSFORM(matrix, m, in, out, input, ...)                                      \
+// of `out` that `matrix` makes from both sides. A small tile fits the registers, but a large one only a line
+// at a time.
+#define TRANSFORM(matrix, m, ...)                                             \
+    do {                                                                      \
+        if ((m).size == 2)                                                    \
+            TRANSFORM_LINES(UNROLL, matrix, m, __VA_ARGS__);                  \
+        else                                                                  \
+            TRANSFORM_LINES(_Pragma("GCC unroll 1"), matrix, m, __VA_ARGS__); \
+    } while (0)
+#define TRANSFORM_LINES(how, matrix, m, in, out, input, ...)                           \
     do {                                                                               \
         line columns[6];                                                               \
-        _Pragma("GCC unroll 1") for (int64_t i = 0; i < (in); i++) {                   \
+        how for (int64_t i = 0; i < (in); i++) {                                       \
             line row = {0};                                                            \
             UNROLL for (int64_t j = 0; j < (in); j++) row.at[j] = (input);             \
             row = matrix(m, row);                                                      \
             UNROLL for (int64_t j = 0; j < (out); j++) columns[j].at[i] = row.at[j];   \
         }                                                                              \
-        _Pragma("GCC unroll 1") for (int64_t j = 0; j < (out); j++) {                  \
+        how for (int64_t j = 0; j < (out); j++) {                                      \
             line column = {0};                                                         \
             UNROLL for (int64_t i = 0; i < (in); i++) column.at[i] = columns[j].at[i]; \
             column = matrix(m, column);                                                \
