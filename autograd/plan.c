@@ -73,10 +73,10 @@ static void find_lifetimes(const stet_plan *plan, stet_lifetime (*buffers)[BUFFE
 // Whether a sum's two inputs can share one gradient: the node before it makes one, and has done with that
 // before anything changes the other.
 static bool can_share_with_both(const stet_node *sum) {
+    if (sum->index == 0) return false;
     const stet_node *before = sum - 1;
-    int made = sum->index > 0 && sum->inputs[1] == before->output;
-    if (!sum->index || sum->inputs[made] != before->output || !(before->promises & STET_LEAVES_GRADIENT))
-        return false;
+    int made = sum->inputs[1] == before->output;
+    if (sum->inputs[made] != before->output || !(before->promises & STET_LEAVES_GRADIENT)) return false;
     for (int i = 0; i < before->input_count; i++)
         if (before->inputs[i] == sum->inputs[!made]) return false;
     return true;

@@ -73,7 +73,7 @@ STET_INLINE void pair_codes_as(stet_dtype dtype, const uint8_t *even, const uint
         FOR_EACH_VECTOR(i, n, block.count, {
             vi both = paired(codes_at(dtype, even + at + i, n),
                              odd ? codes_at(dtype, odd + at + i, n) : vi_all(shift));
-            vi_store(words + i, n, (vi)((vh)both - (int16_t)shift));
+            vi_store(words + i, n, (vi)((vh)both - (uint16_t)shift));
         });
 }
 

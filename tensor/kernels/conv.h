@@ -19,12 +19,12 @@ typedef struct {
 
 // The outputs that use the same taps. There is one phase unless the convolution is transposed.
 typedef struct {
-    int64_t pixels; // in one sample; a fold of them counts once
-    int32_t *rows,
-        *targets; // [chunk][pixels]: each window's byte offset, and its output pixel; NULL for one phase
+    int64_t pixels;   // in one sample; a fold of them counts once
+    int32_t *rows;    // [chunk][pixels]: each window's byte offset...
+    int32_t *targets; // ...and its output pixel; NULL where there is one phase
     int64_t step_count;
     int32_t *steps;   // each word's byte offset within a window
-    bool consecutive; // the steps are
+    bool consecutive; // steps[k] is 4 * k
     int64_t depth;    // rows of `packed`
     int segment_count;
     stet_filter_segment *segments;

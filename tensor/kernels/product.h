@@ -20,7 +20,7 @@ typedef enum {
     STET_WORD_SCALED_I16, // two int16; the sums become floats, times their row's or their column's scale
     STET_WORD_BYTES,      // four uint8 in a, four int8 in b; int32 sums
     STET_WORD_DEPTHWISE_F32,
-    STET_WORD_DEPTHWISE_I16, // b has two int16, and a one at each of the next two offsets in `steps`
+    STET_WORD_DEPTHWISE_I16, // two int16 in b; a has one at each of a step's two offsets
     STET_WORD_SIGNS_IN_B,    // as bytes, but b has two rows for each step: sizes, and masks for signs
     STET_WORD_SIGNS_IN_A,    // as bytes, for one row whose words are consecutive
     STET_WORD_FORMATS
@@ -42,8 +42,8 @@ typedef struct {
     const char *a;
     const int32_t *rows, *steps; // byte offsets into a
     int64_t row_count, step_count;
-    // b comes in panels of the kernels' width: b[k][n] is at (n - n % panel) * b_depth + k * b_pitch + n %
-    // panel. A b_depth of 1 makes it a plain matrix.
+    // b comes in panels of the kernels' width, or is a plain matrix if b_depth is 1:
+    //     b[k][n] is at (n - n % panel) * b_depth + k * b_pitch + n % panel
     const uint32_t *b;
     int64_t columns, b_pitch, b_depth;
     const void *start;      // in the order of b's columns, and whole vectors of it; NULL for zeros
@@ -55,13 +55,13 @@ typedef struct {
     bool consecutive;                        // a hint that steps[k] is 4 * k
 } stet_product;
 
+typedef void stet_multiplier(const stet_product *product);
 // words[i] = even[i] and odd[i], in 16 bits each. `odd` may be NULL, for zeros.
 typedef void stet_pairing(const stet_stream *even, const stet_stream *odd, uint32_t *words, stet_block block);
 
 typedef struct {
-    void (*multiply[STET_WORD_FORMATS])(
-        const stet_product *product); // NULL where a set lacks the instruction
-    stet_pairing *pair;               // as bfloat16; it comes with STET_WORD_BF16
+    stet_multiplier *multiply[STET_WORD_FORMATS]; // NULL where a set has no use for a format
+    stet_pairing *pair;                           // as bfloat16; it comes with STET_WORD_BF16
     // For STET_WORD_SIGNS_IN_B: the int8 in 16 columns of b's even rows become sizes, with masks in the odd
     // rows.
     void (*split_signs)(uint32_t *b, int64_t pitch, int64_t steps);
@@ -78,7 +78,7 @@ static inline int64_t stet_paired_column(int64_t n, int64_t lanes) {
 
 STET_DECLARE_KERNELS(stet_product_kernels)
 
-// Whether products in this precision use the CPU's bfloat16 dot product. If not, they are float32.
+// Whether products in this precision use the CPU's bfloat16 dot product.
 bool stet_uses_bf16_dot(stet_isa isa, stet_dtype precision);
 
 #endif

@@ -207,13 +207,19 @@ static void depthwise_i16(const stet_product *p) { multiply(p, STET_WORD_DEPTHWI
 
 static void multiply_signs_in_b(const stet_product *p) { multiply(p, STET_WORD_SIGNS_IN_B); }
 
+// 0xff in the bytes that are negative as int8.
+STET_INLINE vb signs_of(vb bytes) {
+    typedef int8_t signed_bytes __attribute__((vector_size(sizeof(vb))));
+    return (vb)((signed_bytes)bytes < 0);
+}
+
 // The masks also centre a.
 static void split_signs(uint32_t *b, int64_t pitch, int64_t steps) {
     for (int64_t k = 0; k < steps; k++, b += 2 * pitch)
         for (int64_t i = 0; i < 16; i += LANES) {
-            vb weights = (vb)vi_load(b + i, LANES), signs = weights < 0;
+            vb weights = (vb)vi_load(b + i, LANES), signs = signs_of(weights);
             vi_store(b + i, LANES, (vi)((weights ^ signs) - signs));
-            vi_store(b + pitch + i, LANES, (vi)(signs ^ INT8_MIN));
+            vi_store(b + pitch + i, LANES, (vi)(signs ^ 0x80));
         }
 }
 
@@ -221,11 +227,12 @@ static void split_signs(uint32_t *b, int64_t pitch, int64_t steps) {
 static int32_t split_row(const char *a, int64_t words, uint32_t split[2][SPLIT_WORDS]) {
     vi losses = vi_all(0);
     FOR_EACH_VECTOR(i, n, words, {
-        vi bytes = vi_load(a + 4 * i, n), signs = (vi)vf_first((vf)((vb)bytes >= 0), n, vf_all(0));
-        vi sizes = (vi)((vb)(bytes ^ signs ^ (int32_t)0x80808080) - (vb)signs);
+        vb centred = (vb)vf_first((vf)((vb)vi_load(a + 4 * i, n) ^ 0x80), n, vf_all(0)),
+           signs = signs_of(centred);
+        vi sizes = (vi)((centred ^ signs) - signs);
         vi_store(split[0] + i, LANES, sizes);
-        vi_store(split[1] + i, LANES, signs);
-        losses = dot_bytes(losses, sizes, signs);
+        vi_store(split[1] + i, LANES, (vi)signs);
+        losses = dot_bytes(losses, sizes, (vi)signs);
     });
     int32_t loss = 0;
     for (int lane = 0; lane < LANES; lane++) loss -= losses[lane];

@@ -36,7 +36,7 @@ static bool only_widens(const stet_stream *from, const stet_stream *to) {
 
 STET_INLINE void widen_vector(stet_stream from, const char *bytes, int16_t *to) {
     vh pairs = (vh)(from.dtype == STET_U8 ? vi_load_u8_pairs(bytes) : vi_load_i8_pairs(bytes));
-    vi_store(to, LANES, (vi)(pairs - (int16_t)from.affine.shift));
+    vi_store(to, LANES, (vi)(pairs - (uint16_t)from.affine.shift));
 }
 
 // A row's last vector overlaps the one before it.

@@ -5,7 +5,7 @@
 
 #include <stet/parallel.h>
 
-enum { BATCH_TILES = 24 };
+enum { BATCH_TILES = 24, TILES_PER_READING = 4 };
 enum { FEWEST_CHANNELS = 8, MOST_FILTER_PAIRS = 1 << 22 };
 
 struct stet_winograd {
@@ -50,7 +50,7 @@ stet_tile_size stet_winograd_tile(stet_isa isa, const stet_conv_geometry *g, ste
     int64_t least = chunk * stet_output_pixels(g) * STET_TAPS * in * out;
     for (int size = STET_SMALL_TILES; size <= (int)largest; size *= 2) {
         int64_t tiles = chunk * tile_count(g, size);
-        int64_t cost = points_in(size) * ((tiles + 4) * in * out + tiles * 3 * (in + out));
+        int64_t cost = points_in(size) * ((tiles + TILES_PER_READING) * in * out + tiles * 3 * (in + out));
         if (cost >= least || !(format == STET_WORD_F32 || is_exact(format, in, size))) continue;
         best = size;
         least = cost;

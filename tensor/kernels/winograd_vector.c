@@ -30,7 +30,7 @@ STET_INLINE vi sum(method m, vi a, int factor, vi b) {
     int size = factor < 0 ? -factor : factor;
     if (m.kind == INT32) return (vi)(factor < 0 ? (vu)a - (vu)b * size : (vu)a + (vu)b * size);
     if (m.kind == PAIRS_OF_INT16)
-        return (vi)(factor < 0 ? (vh)a - (vh)b * (int16_t)size : (vh)a + (vh)b * (int16_t)size);
+        return (vi)(factor < 0 ? (vh)a - (vh)b * (uint16_t)size : (vh)a + (vh)b * (uint16_t)size);
     return (vi)(size > 1     ? vf_fma(vf_all((float)factor), (vf)b, (vf)a)
                 : factor < 0 ? (vf)a - (vf)b
                              : (vf)a + (vf)b);

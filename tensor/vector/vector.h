@@ -26,9 +26,10 @@
 #include "vector/avx2.h"
 #endif
 
-// The same bits as twice as many int16, and as four times as many int8.
-typedef int16_t vh __attribute__((vector_size(sizeof(vi))));
-typedef int8_t vb __attribute__((vector_size(sizeof(vi))));
+// The same bits as twice as many halves, and as four times as many bytes. Both wrap, so they add int16 and
+// int8 too.
+typedef uint16_t vh __attribute__((vector_size(sizeof(vi))));
+typedef uint8_t vb __attribute__((vector_size(sizeof(vi))));
 
 // Runs the body with i = 0, LANES, ... and n lanes: whole vectors first, where n is a constant, then the
 // rest.
