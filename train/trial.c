@@ -135,7 +135,7 @@ bool stet_trial_next(stet_trial *trial) {
 stet_verdict stet_trial_end(stet_trial *trial) {
     stet_verdict verdict = {{NAN, NAN}, -1};
     stet_context *cx = trial->batches ? trial->batches->x->context : NULL;
-    if (!stet_failed(cx)) {
+    if (trial->batches && !stet_failed(cx)) {
         bool classifies = trial->batches->options.loss == STET_CROSS_ENTROPY;
         verdict =
             (stet_verdict){{trial->loss / trial->targets, classifies ? trial->correct / trial->targets : NAN},
