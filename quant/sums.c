@@ -77,7 +77,7 @@ static void sum_some_samples(void *argument, int64_t task, void *scratch) {
     const stet_conv_pass *pass = job->plan->pass;
     stet_span samples = stet_share(job->plan->samples, job->plan->shares, task);
     stet_stream sums = stet_stream_at(job->sums, samples.first * stet_conv_output_size(&pass->geometry));
-    stet_conv_clear(pass, job->x.affine.shift, scratch);
+    stet_conv_clear(pass, samples.end - samples.first, job->x.affine.shift, scratch);
     stet_conv_run(job->isa, pass,
                   &(stet_conv_call){
                       stet_stream_at(job->x, samples.first * stet_conv_input_size(&pass->geometry)),

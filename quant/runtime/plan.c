@@ -4,7 +4,7 @@
 #include "integer/basic.h"
 
 // A chunk is as many samples as stay in the second-level cache, up to as many as fill a product's tiles.
-enum { CHUNK_BYTES = 1 << 17, LARGEST_CHUNK = 32, WEIGHTS_PER_ELEMENT_OF_WORK = 16 };
+enum { CHUNK_BYTES = 1 << 18, LARGEST_CHUNK = 32, WEIGHTS_PER_ELEMENT_OF_WORK = 16 };
 #define MOST_RAM_BYTES ((size_t)1 << 30)
 
 static size_t codes_in(const stet_int_model *model, int value) {

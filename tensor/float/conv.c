@@ -33,7 +33,7 @@ static void run_into(stet_isa isa, const stet_conv_pass *pass, stet_stream x, fl
     stet_dtype sums = pass->format == STET_WORD_I16 ? STET_I32 : STET_F32;
     delivery to = {isa, {.dtype = sums, .affine = {scale}}, y, pass->geometry.out_channels};
     int64_t count = samples.end - samples.first;
-    stet_conv_clear(pass, 0, scratch);
+    stet_conv_clear(pass, count, 0, scratch);
     stet_conv_call call = y.stream.dtype == sums
                               ? (stet_conv_call){x, count, y.stream.data, y.accumulate}
                               : (stet_conv_call){x, count, .take = deliver_block, .taker = &to};
@@ -153,7 +153,7 @@ static void add_weight_gradient(const backward_job *job, stet_stream x, int64_t 
                                 const backward_scratch *s) {
     const stet_conv_pass *pass = job->plan->weight_gradient;
     bool pairs = job->plan->factors != STET_F32;
-    stet_conv_clear(pass, 0, s->for_pass);
+    stet_conv_clear(pass, pairs ? stet_groups_of(samples, 2) : samples, 0, s->for_pass);
     const char *staged = pairs ? pair_samples(job, x, samples, s)
                                : stet_conv_stage(job->isa, pass, &x, (stet_span){0, samples}, s->for_pass);
     if (pass->winograd) {

@@ -133,7 +133,7 @@ static void run(const stet_int_layer *layer, const stet_int_call *call) {
         return;
     }
     int32_t shift = layer->inputs[0].affine.shift;
-    stet_conv_clear(fast->pass, shift, call->scratch);
+    stet_conv_clear(fast->pass, call->samples, shift, call->scratch);
     stet_conv_run(call->isa, fast->pass,
                   &(stet_conv_call){stet_conv_codes(call->inputs[0], shift), call->samples,
                                     .take = rescale_block, .taker = &(running_layer){&fast->rescaler, call}},

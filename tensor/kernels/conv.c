@@ -22,21 +22,23 @@ static stet_block image_rows(const stet_conv_pass *pass) {
 
 // Padding is a real zero: the shift among bytes, and 0 in the other formats. A word that runs past a pixel's
 // end may read any part of the buffer, and must not find a NaN.
-void stet_conv_clear(const stet_conv_pass *pass, int32_t input_shift, void *scratch) {
+void stet_conv_clear(const stet_conv_pass *pass, int64_t samples, int32_t input_shift, void *scratch) {
     const stet_conv_geometry *g = &pass->geometry;
     int64_t size = stet_dtype_size(stet_staged_dtype(pass->format)), cleared = 0;
     bool words_end_in_pixels = g->in_channels / g->groups * size % 4 == 0 || stet_conv_is_depthwise(g);
     if (!stet_conv_is_padded(pass) && words_end_in_pixels) return;
+    samples = stet_min(samples, pass->chunk);
     int zero = size == 1 ? input_shift : 0;
     stet_block image = image_rows(pass);
     bool around_rows = words_end_in_pixels && image.count * size >= BYTES_WORTH_SKIPPING;
-    for (int64_t sample = 0; around_rows && sample < pass->chunk; sample++)
+    for (int64_t sample = 0; around_rows && sample < samples; sample++)
         for (int64_t row = 0; row < image.rows; row++) {
             int64_t start = (staged_image(pass, sample) + row * image.to_pitch) * size;
             memset((char *)scratch + cleared, zero, (size_t)(start - cleared));
             cleared = start + image.count * size;
         }
-    memset((char *)scratch + cleared, zero, pass->staged_bytes - (size_t)cleared);
+    memset((char *)scratch + cleared, zero,
+           (size_t)(samples * pass->height * pass->width * g->in_channels * size + STET_OVERREAD - cleared));
 }
 
 const char *stet_conv_stage(stet_isa isa, const stet_conv_pass *pass, const stet_stream *all, stet_span chunk,

@@ -123,8 +123,8 @@ void stet_conv_pack(stet_arena *arena, const stet_conv_pass *pass, stet_filters 
 void stet_conv_start_from(stet_context *cx, const stet_conv_pass *pass, const void *bias,
                           int32_t input_shift);
 
-// Writes the padding into scratch, where it stays for any number of runs.
-void stet_conv_clear(const stet_conv_pass *pass, int32_t input_shift, void *scratch);
+// Writes the padding into scratch, where it stays for any number of runs of up to this many samples.
+void stet_conv_clear(const stet_conv_pass *pass, int64_t samples, int32_t input_shift, void *scratch);
 // Up to a chunk of samples, staged. An input that needs no padding or conversion is used where it lies.
 const char *stet_conv_stage(stet_isa isa, const stet_conv_pass *pass, const stet_stream *all, stet_span chunk,
                             void *scratch);

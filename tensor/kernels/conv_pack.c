@@ -170,6 +170,6 @@ void stet_linear_run_once(stet_isa isa, const stet_conv_pass *pass, stet_filters
     for (int64_t task = 0; task * FILTERS_PER_TASK < count; task++)
         pack_filters(&(pack_job){isa, &some, &phase, filters}, task, spare);
     start_phase(isa, &some, &phase, NULL, call->x.affine.shift, spare);
-    stet_conv_clear(&some, call->x.affine.shift, scratch);
+    stet_conv_clear(&some, call->samples, call->x.affine.shift, scratch);
     stet_conv_run(isa, &some, call, scratch);
 }

@@ -32,6 +32,6 @@ stet_gru_products stet_gru_products_new(stet_arena *arena, const stet_gru_geomet
 }
 
 void stet_gru_multiply(stet_isa isa, const stet_conv_pass *pass, const stet_conv_call *call, void *scratch) {
-    stet_conv_clear(pass, call->x.affine.shift, scratch);
+    stet_conv_clear(pass, call->samples, call->x.affine.shift, scratch);
     stet_conv_run(isa, pass, call, scratch);
 }

@@ -90,8 +90,10 @@ size_t stet_winograd_lay_out(stet_conv_pass *pass, stet_tile_size size, stet_are
                                 g->in_channels * stet_dtype_size(stet_staged_dtype(pass->format)) / 4};
     for (int i = 0; i < STET_TAPS; i++)
         w->order[i] = 3 * (g->y.dilation < 0 ? 2 - i / 3 : i / 3) + (g->x.dilation < 0 ? 2 - i % 3 : i % 3);
-    // Every batch reads all the filters, so large filters take larger batches.
-    w->batch = stet_min(pass->chunk * w->tiles, BATCH_TILES * (w->words * g->out_channels > 1024 ? 2L : 1));
+    // Every batch reads all the filters, so large filters take larger batches. So do integers, which are
+    // smaller.
+    bool large = w->words * g->out_channels > 1024 || pass->format == STET_WORD_I16;
+    w->batch = stet_min(pass->chunk * w->tiles, BATCH_TILES * (large ? 2L : 1));
     pass->block = w->batch >= w->tiles ? w->batch / w->tiles * stet_output_pixels(g)
                                        : stet_max(1, w->batch / w->across) * size * g->x.out;
     w->v_pitch = point_pitch(w->batch * w->words);
