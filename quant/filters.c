@@ -5,6 +5,7 @@
 
 #include <stet/parallel.h>
 
+#include "kernels/stream.h"
 #include "learned.h"
 
 enum { FILTERS_PER_TASK = 16 };
@@ -33,6 +34,7 @@ stet_quantized_filters stet_quantized_filters_in(void *memory, const stet_tensor
 
 typedef struct {
     const stet_node *node;
+    const stet_stream_kernels *kernels;
     const float *weights;
     int64_t length;
     stet_filter_format format;
@@ -52,7 +54,7 @@ static double largest_sum(const float *filter, int64_t length) {
 }
 
 // The range of filter c before folding. It is NaN if a weight is not finite.
-static stet_range range_of_filter(const filter_job *job, int64_t c, stet_stream filter) {
+static stet_range range_of_filter(const filter_job *job, int64_t c, const stet_stream *filter) {
     if (job->learned) {
         stet_grid grid = stet_quantizer_grid(job->learned, job->format.per_tensor ? 0 : c);
         stet_affine codes = grid.affine;
@@ -60,7 +62,7 @@ static stet_range range_of_filter(const filter_job *job, int64_t c, stet_stream 
         return (stet_range){step * (float)-codes.shift, step * (float)(codes.high - codes.shift)};
     }
     if (job->format.per_tensor) return job->whole;
-    return stet_stream_range(job->node->context->isa, filter, job->length);
+    return job->kernels->range(filter, job->length);
 }
 
 // The grid on which filter c is rounded, with the batch norm's gain folded in. False if there is none.
@@ -90,23 +92,25 @@ static void quantize_some_filters(void *argument, int64_t task, void *scratch) {
     const filter_job *job = argument;
     const stet_array *codes = &job->result->codes;
     int64_t first = task * FILTERS_PER_TASK, count = stet_min(FILTERS_PER_TASK, codes->shape.dims[0] - first);
-    stet_stream weights = stet_stream_of(job->weights, STET_F32);
+    const stet_stream weights = stet_stream_of(job->weights, STET_F32);
+    stet_stream from[FILTERS_PER_TASK], to[FILTERS_PER_TASK];
     stet_range ranges[FILTERS_PER_TASK];
-    stet_grid grids[FILTERS_PER_TASK];
+    for (int64_t i = 0; i < count; i++) from[i] = stet_stream_at(weights, (first + i) * job->length);
+    for (int64_t i = 0; i < count; i++) ranges[i] = range_of_filter(job, first + i, &from[i]);
+    for (int64_t i = 0; i < count; i++) {
+        stet_grid grid = {0};
+        if (!fit_grid(job, first + i, ranges[i], &grid)) return;
+        to[i] = stet_grid_codes(&grid, (char *)codes->data + (first + i) * job->length, codes->dtype);
+    }
     for (int64_t i = 0; i < count; i++)
-        ranges[i] = range_of_filter(job, first + i, stet_stream_at(weights, (first + i) * job->length));
-    for (int64_t i = 0; i < count; i++)
-        if (!fit_grid(job, first + i, ranges[i], &grids[i])) return;
-    for (int64_t i = 0, at = first * job->length; i < count; i++, at += job->length)
-        stet_convert(job->node->context->isa, stet_stream_at(weights, at),
-                     stet_stream_at(stet_grid_codes(&grids[i], codes->data, codes->dtype), at), job->length,
-                     false);
+        job->kernels->convert(&from[i], &to[i], &(stet_block){1, job->length}, false);
 }
 
 bool stet_quantize_filters(const stet_node *node, const stet_tensor *weight, stet_filter_format format,
                            const float *gains, const double *biases, const stet_quantized_filters *result) {
     int64_t filters = weight->shape.dims[0];
     filter_job job = {node,
+                      stet_stream_kernels_for(node->context->isa),
                       stet_floats(weight),
                       stet_count(weight) / filters,
                       format,

@@ -3,6 +3,7 @@
 #include <math.h>
 
 // The moments of a dead unit decay into denormal numbers, on which many CPUs are a hundred times slower.
+#define NOT_DENORMAL 1e-35F
 static inline float flushed(float x) { return fabsf(x) < 1e-30F ? 0 : x; }
 
 static void sgd(stet_update u, float *restrict weight, const float *restrict gradient, float *restrict moment,
@@ -13,14 +14,19 @@ static void sgd(stet_update u, float *restrict weight, const float *restrict gra
     }
 }
 
+// With g the unscaled gradient, and the constants gathered outside the loop:
+//     moment = momentum * moment + (1 - momentum) * g        squares = beta2 * squares + (1 - beta2) * g^2
+//     weight -= rate * (decay * weight + moment_gain * moment / (deviation_gain * sqrt(squares) + epsilon))
 static void adamw(stet_update u, float *restrict weight, const float *restrict gradient,
                   float *restrict moment, float *restrict squares, int64_t count) {
-    float kept = 1 - u.rate * u.decay, step = u.rate * u.moment_gain;
+    const float into_moment = (1 - u.momentum) * u.unscale, into_squares = sqrtf(1 - u.beta2) * u.unscale;
+    const float kept = 1 - u.rate * u.decay, step = u.rate * u.moment_gain / u.deviation_gain,
+                epsilon = u.epsilon / u.deviation_gain;
     for (int64_t i = 0; i < count; i++) {
-        float g = u.unscale * gradient[i];
-        moment[i] = flushed(u.momentum * moment[i] + (1 - u.momentum) * g);
-        squares[i] = flushed(u.beta2 * squares[i] + (1 - u.beta2) * g * g);
-        weight[i] = kept * weight[i] - step * moment[i] / (sqrtf(squares[i]) * u.deviation_gain + u.epsilon);
+        float root = into_squares * gradient[i];
+        moment[i] = flushed(u.momentum * moment[i] + into_moment * gradient[i]);
+        squares[i] = (u.beta2 * squares[i] + NOT_DENORMAL) + root * root;
+        weight[i] = kept * weight[i] - step * moment[i] / (sqrtf(squares[i]) + epsilon);
     }
 }
 

@@ -28,10 +28,9 @@ static void find_scales(const float *gradient, stet_block block, int64_t terms, 
         vf_store(scales->multipliers + c, LANES, largest / size);
         vf_store(scales->scales + c, LANES, size / largest);
     }
-    int32_t overall = 0;
-    for (int lane = 0; lane < LANES; lane++) overall = (int32_t)stet_max(overall, sizes_so_far[lane]);
-    scales->multiplier = largest / ((vf)vi_all(overall))[0];
-    scales->scale = ((vf)vi_all(overall))[0] / largest;
+    float overall = ((vf)vi_all(vi_greatest(sizes_so_far)))[0];
+    scales->multiplier = largest / overall;
+    scales->scale = overall / largest;
 }
 
 static void round_all(const float *gradient, const stet_fixed_scales *scales, int16_t *fixed,

@@ -15,17 +15,10 @@ stet_shared_moments stet_moments_start(stet_context *cx, int64_t shares, int64_t
     return (stet_shared_moments){shares, channels, all};
 }
 
-static stet_moments moments_from(stet_moments all, int64_t at) {
-    return (stet_moments){all.sum + at, all.square_sum + at, all.low + at, all.high + at};
-}
-
 static stet_moments share_of(const stet_shared_moments *moments, int64_t share) {
-    return moments_from(moments->all, share * stet_round_up(moments->channels, STET_CHANNEL_GRAIN));
-}
-
-stet_shared_moments stet_moments_of_channels(const stet_shared_moments *moments, stet_span channels) {
-    return (stet_shared_moments){1, channels.end - channels.first,
-                                 moments_from(moments->all, channels.first)};
+    const stet_moments *all = &moments->all;
+    int64_t at = share * stet_round_up(moments->channels, STET_CHANNEL_GRAIN);
+    return (stet_moments){all->sum + at, all->square_sum + at, all->low + at, all->high + at};
 }
 
 void stet_moments_add(stet_isa isa, const stet_shared_moments *moments, int64_t share, stet_stream x,

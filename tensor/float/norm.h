@@ -21,8 +21,6 @@ stet_shared_moments stet_moments_start(stet_context *cx, int64_t shares, int64_t
 // See the kernel for `halves`.
 void stet_moments_add(stet_isa isa, const stet_shared_moments *moments, int64_t share, stet_stream x,
                       int64_t rows, uint16_t *halves);
-// The moments of some channels, which start at a multiple of STET_CHANNEL_GRAIN. There must be one share.
-stet_shared_moments stet_moments_of_channels(const stet_shared_moments *moments, stet_span channels);
 // Adds the shares up, in order.
 stet_moments stet_moments_finish(const stet_shared_moments *moments);
 // The three steps, on all threads.

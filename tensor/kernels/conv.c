@@ -71,7 +71,7 @@ const char *stet_conv_stage_pairs(stet_pairing *pair, const stet_conv_pass *pass
 }
 
 static void run_direct(stet_isa isa, const stet_conv_pass *pass, const char *staged, stet_span pixels,
-                       uint32_t *sums, bool accumulate) {
+                       uint32_t *sums, const stet_conv_call *call) {
     const stet_conv_geometry *g = &pass->geometry;
     int64_t group_bytes = g->in_channels / g->groups * stet_dtype_size(stet_staged_dtype(pass->format));
     for (const stet_conv_phase *phase = pass->phases; phase < pass->phases + pass->phase_count; phase++)
@@ -85,7 +85,8 @@ static void run_direct(stet_isa isa, const stet_conv_pass *pass, const char *sta
             product.start = phase->start + column;
             product.c = sums + column;
             product.targets = phase->targets;
-            product.accumulate = accumulate;
+            product.accumulate = call->accumulate;
+            if (call->pitch) product.c_pitch = call->pitch;
             stet_product_kernels_for(isa)->multiply[pass->format](&product);
         }
 }
@@ -100,18 +101,19 @@ static stet_span block_from(const stet_conv_pass *pass, int64_t first, int64_t s
 void stet_conv_run(stet_isa isa, const stet_conv_pass *pass, const stet_conv_call *call, void *scratch) {
     if (pass->lone && call->samples == 1) pass = pass->lone;
     const stet_conv_geometry *g = &pass->geometry;
+    const int64_t pitch = call->pitch ? call->pitch : g->out_channels;
     for (int64_t first = 0; first < call->samples; first += pass->chunk) {
         stet_span chunk = {first, stet_min(first + pass->chunk, call->samples)};
         const char *staged = stet_conv_stage(isa, pass, &call->x, chunk, scratch);
         int64_t samples = chunk.end - first, before = first * stet_output_pixels(g);
         for (stet_span block = {0}; block.end < samples * stet_output_pixels(g);) {
             block = block_from(pass, block.end, samples);
-            uint32_t *sums = call->y ? (uint32_t *)call->y + (before + block.first) * g->out_channels
+            uint32_t *sums = call->y ? (uint32_t *)call->y + (before + block.first) * pitch
                                      : (uint32_t *)((char *)scratch + pass->staged_bytes);
             if (pass->winograd)
                 stet_winograd_run(isa, pass, staged, block, sums, call->accumulate, scratch);
             else
-                run_direct(isa, pass, staged, block, sums, call->accumulate);
+                run_direct(isa, pass, staged, block, sums, call);
             if (call->take)
                 call->take(call->taker, sums, (stet_span){before + block.first, before + block.end});
         }

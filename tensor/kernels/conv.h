@@ -140,6 +140,7 @@ typedef struct {
     // Unless it is NULL, this gets each block of sums while it is in cache, with the block's output pixels.
     void (*take)(const void *taker, const void *sums, stet_span pixels);
     const void *taker;
+    int64_t pitch; // for a linear layer whose y is some columns of a wider array; otherwise 0
 } stet_conv_call;
 
 // Any number of samples, on this thread.

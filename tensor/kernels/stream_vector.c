@@ -15,10 +15,10 @@ STET_INLINE void convert_as(stet_stream from, stet_stream to, stet_block block, 
             vf_store_bf16((uint16_t *)to.data + done, converted(&from, &to, done, LANES, accumulate),
                           converted(&from, &to, done + LANES, LANES, accumulate));
         for (; stet_dtype_size(to.dtype) == 1 && done + 4L * LANES <= block.count; done += 4L * LANES) {
-            vi codes[4];
-            UNROLL for (int64_t v = 0; v < 4; v++) codes[v] =
-                vi_codes_of(&to, converted(&from, &to, done + v * LANES, LANES, accumulate));
-            vi_store_bytes((char *)to.data + done, to.dtype, codes);
+            vf reals[4];
+            UNROLL for (int64_t v = 0; v < 4; v++) reals[v] =
+                converted(&from, &to, done + v * LANES, LANES, accumulate);
+            vf_write_bytes(&to, done, reals);
         }
         FOR_EACH_VECTOR(i, n, block.count - done,
                         { vf_write(&to, done + i, n, converted(&from, &to, done + i, n, accumulate)); });
@@ -86,26 +86,23 @@ static stet_range range_of_codes(const uint8_t *codes, int64_t count, stet_affin
     return a < b ? (stet_range){a, b} : (stet_range){b, a};
 }
 
+// Floats of one sign are in the order of their bits, with NaN last. So the greatest bits are the greatest
+// positive float's, and with the signs flipped, the least negative one's. Where all have one sign, the least
+// bits give the other end.
 STET_INLINE stet_range range_as(stet_stream from, int64_t count) {
-    vf low = vf_all(INFINITY), high = vf_all(-INFINITY);
-    vi poison = vi_all(0); // x * 0 is NaN unless x is finite
+    if (!count) return (stet_range){INFINITY, -INFINITY};
+    const vf first = vf_all(vf_read(&from, 0, 1)[0]);
+    vi most = (vi)first, least = most, most_flipped = most ^ INT32_MIN;
     FOR_EACH_VECTOR(i, n, count, {
-        vf real = vf_read(&from, i, n);
-        low = vf_min(low, vf_first(real, n, low));
-        high = vf_max(high, vf_first(real, n, high));
-        poison |= (vi)(real * 0);
+        vi bits = (vi)vf_first(vf_read(&from, i, n), n, first);
+        most = vi_max(most, bits);
+        least = vi_min(least, bits);
+        most_flipped = vi_max(most_flipped, bits ^ INT32_MIN);
     });
-    // Even lanes hold the least, and odd ones minus the greatest. Each round takes the lesser of the two
-    // halves.
-    vi halves[2];
-    vi_zip((vi)vf_select(vf_is_number((vf)poison), low, vf_all(-INFINITY)), (vi)-high, halves);
-    float extremes[LANES];
-    vf_store(extremes, LANES, vf_min((vf)halves[0], (vf)halves[1]));
-    UNROLL for (int half = LANES / 2; half > 1; half /= 2) {
-        UNROLL for (int i = 0; i < half; i++) extremes[i] =
-            extremes[i + half] < extremes[i] ? extremes[i + half] : extremes[i];
-    }
-    return extremes[0] == -INFINITY ? (stet_range){NAN, NAN} : (stet_range){extremes[0], -extremes[1]};
+    int32_t high = vi_greatest(most), low = vi_greatest(most_flipped);
+    if ((high | low) < 0) *(high < 0 ? &high : &low) = ~vi_greatest(~least) ^ (high < 0 ? 0 : INT32_MIN);
+    stet_range range = {-((vf)vi_all(low))[0], ((vf)vi_all(high))[0]};
+    return isfinite(range.low) && isfinite(range.high) ? range : (stet_range){NAN, NAN};
 }
 
 static stet_range range(const stet_stream *from, int64_t count) {

@@ -47,14 +47,21 @@ STET_INLINE vf vf_read(const stet_stream *from, int64_t i, int n) {
     return vf_from_vi(codes - from->affine.shift) * from->affine.scale;
 }
 
-STET_INLINE vi vi_codes_of(const stet_stream *to, vf real) {
+// A code less its shift. Below 2^22 a tie's last bit is 0, so setting that bit moves a tie away from zero,
+// and moves no other number on to a tie or past one.
+STET_INLINE vi vi_steps_of(const stet_stream *to, vf real) {
     stet_affine affine = to->affine;
     vf steps = real * to->multiplier;
     steps = vf_select(vf_is_number(steps), steps, vf_all(0));
     steps = vf_clamp(steps, (float)(affine.low - affine.shift), (float)(affine.high - affine.shift));
-    if (to->rounding == STET_ROUND_HALF_EVEN) return vi_round(steps) + affine.shift;
+    bool away = to->rounding == STET_ROUND_HALF_AWAY;
+    if (to->dtype != STET_I32 || !away) return vi_round((vf)((vi)steps | (int32_t)away));
     vf almost_half = (vf)(((vi)steps & INT32_MIN) | (vi)vf_all(0x1.fffffep-2F)); // with the sign of `steps`
-    return __builtin_convertvector(steps + almost_half, vi) + affine.shift;
+    return __builtin_convertvector(steps + almost_half, vi);
+}
+
+STET_INLINE vi vi_codes_of(const stet_stream *to, vf real) {
+    return vi_steps_of(to, real) + to->affine.shift;
 }
 
 // With its sign extended.
@@ -65,9 +72,12 @@ STET_INLINE vi vi_bf16_of(vf real) {
 
 // Whole vectors take fewer shuffles and stores together. With its top bit flipped, an int8 is the uint8 that
 // is 128 more.
-STET_INLINE void vi_store_bytes(void *to, stet_dtype dtype, vi codes[4]) {
-    UNROLL for (int v = 0; v < 4; v++) codes[v] += dtype == STET_I8 ? 128 : 0;
-    vi_store(to, LANES, vi_saturate_to_bytes(codes) ^ (dtype == STET_I8 ? (int32_t)0x80808080 : 0));
+STET_INLINE void vf_write_bytes(const stet_stream *to, int64_t i, const vf reals[4]) {
+    const int32_t shift = to->affine.shift + (to->dtype == STET_I8 ? 128 : 0);
+    vi codes[4];
+    UNROLL for (int v = 0; v < 4; v++) codes[v] = vi_steps_of(to, reals[v]) + shift;
+    vi_store((char *)to->data + i, LANES,
+             vi_saturate_to_bytes(codes) ^ (to->dtype == STET_I8 ? (int32_t)0x80808080 : 0));
 }
 
 STET_INLINE void vf_store_bf16(uint16_t *to, vf first, vf second) {

@@ -55,6 +55,16 @@ STET_INLINE vf vf_clamp(vf value, float low, float high) {
     return vf_min(vf_max(value, vf_all(low)), vf_all(high));
 }
 
+// Each round takes the greater of two halves.
+STET_INLINE int32_t vi_greatest(vi lanes) {
+    UNROLL for (int round = 1; round < LANES; round *= 2) {
+        vi halves[2];
+        vi_zip(lanes, lanes, halves);
+        lanes = vi_max(halves[0], halves[1]);
+    }
+    return lanes[0];
+}
+
 // `value` where band.low < x < band.high, and 0 elsewhere.
 STET_INLINE vf vf_if_inside(vf value, vf x, stet_range band) {
     return vf_select(vf_less(vf_all(band.low), x) & vf_less(x, vf_all(band.high)), value, vf_all(0));

@@ -20,7 +20,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-TURNS = 4
+TURNS = 12
 TURN_SECONDS = 0.004
 # Batch, side and channels of an image; rows and width of a matrix.
 SIZES = {
