@@ -6,7 +6,7 @@
 
 #include <stet/parallel.h>
 
-enum { CHUNK_ELEMENTS = 1 << 12, MOST_CHUNK_ELEMENTS = 1 << 16, OUTPUT = STET_MAX_INPUTS };
+enum { CHUNK_ELEMENTS = 1 << 12, MOST_CHUNK_ELEMENTS = 1 << 18, OUTPUT = STET_MAX_INPUTS };
 
 typedef struct {
     const stet_tensor *tensor;

@@ -1,6 +1,8 @@
 // Recording ops and walking back through them.
 #include "tape.h"
 
+#include "core/convert.h"
+
 #include <string.h>
 
 struct stet_tape *stet_tape_of(stet_context *cx) {
@@ -131,7 +133,7 @@ static bool walk_back(stet_tensor *result, stet_stream gradient) {
     for (stet_node *node = result->producer; node; node = node->previous) node->output->has_gradient = false;
     stet_sink sink = stet_gradient_sink(result);
     if (stet_failed(cx)) return false;
-    stet_convert(cx->isa, gradient, sink.stream, stet_count(result), sink.accumulate);
+    stet_convert_in_parallel(cx, gradient, sink, stet_count(result));
     // A node comes after all that it reads, so by its turn every reader has added to its gradient.
     for (stet_node *node = result->producer; node; node = node->previous) stet_node_backward(node);
     return !stet_failed(cx);

@@ -46,7 +46,9 @@ static void run_binary(const stet_call *call, bool backward) {
                                .outcomes = family->outcomes,
                                .dy = call->out.gradient,
                                .da = a->gradient,
-                               .db = b->gradient};
+                               .db = b->gradient,
+                               .a_blank = stet_stays_blank(a, call->out.count),
+                               .b_blank = stet_stays_blank(b, call->out.count)};
     const stet_binary_kernels *kernels = stet_binary_kernels_for(call->isa);
     stet_binary function = function_of(call->node);
     (backward ? kernels->of[function].backward : kernels->of[function].forward)(&arrays);
@@ -127,7 +129,8 @@ static const char *lower_prelu(const stet_node *node, stet_int_layer *layer, ste
 
 #define ARITHMETIC(text, kernel)                                                                       \
     .name = (text), .family = &(const binary_family){.function = (kernel)}, .forward = binary_forward, \
-    .backward = binary_backward, .backward_skips_output = true, .role = STET_ROLE_NEW_RANGE
+    .backward = binary_backward, .backward_skips_output = true, .backward_assigns = true,              \
+    .role = STET_ROLE_NEW_RANGE
 #define ON_CODES .shape = binary_shape, .lower = lower_binary
 // The arguments are the results for less, equal, greater, and NaN.
 #define COMPARISON(text, ...)                                                             \

@@ -2,6 +2,8 @@
 #ifndef STET_OPS_BROADCAST_H
 #define STET_OPS_BROADCAST_H
 
+#include <string.h>
+
 #include <stet/op.h>
 
 // node->per_sample, once the output's shape is set: an operand is cut with the output if they share their
@@ -16,6 +18,13 @@ static inline unsigned stet_operands_along_batch(const stet_node *node) {
         if (shared && (output->shape.dims[0] > 1 || input->batched == output->batched)) cut |= 1U << i;
     }
     return cut;
+}
+
+// Whether a backward pass that gives the operand so many gradients may assign them. A stretched operand
+// collects several in each element, so this clears it.
+static inline bool stet_stays_blank(const stet_operand *x, int64_t gradients) {
+    if (x->blank && x->count < gradients) memset(x->gradient, 0, (size_t)x->count * sizeof(float));
+    return x->blank && x->count == gradients;
 }
 
 #endif

@@ -41,6 +41,8 @@ static void forward(const stet_call *call) {
 static void backward(const stet_call *call) {
     const stet_operand *a = &call->in[0], *b = &call->in[1];
     stet_matrix_pairs p = stet_matrix_pairs_of(a->shape, b->shape);
+    bool a_adds = !stet_stays_blank(a, p.walk.count * p.rows * p.depth),
+         b_adds = !stet_stays_blank(b, p.walk.count * p.depth * p.columns);
     for (stet_run at = {0}; at.out < p.walk.count; stet_next_run(&p.walk, &at)) {
         int64_t in_a = at.a * p.rows * p.depth, in_b = at.b * p.depth * p.columns;
         stet_matrix dy = {call->out.gradient + at.out * p.rows * p.columns, p.columns};
@@ -48,10 +50,10 @@ static void backward(const stet_call *call) {
                     b_turned = {b->value + in_b, p.columns, true};
         if (a->gradient)
             multiply(call, (stet_gemm){p.rows, p.depth, p.columns, dy, b_turned, a->gradient + in_a,
-                                       .accumulate = true});
+                                       .accumulate = a_adds});
         if (b->gradient)
             multiply(call, (stet_gemm){p.depth, p.columns, p.rows, a_turned, dy, b->gradient + in_b,
-                                       .accumulate = true});
+                                       .accumulate = b_adds});
     }
 }
 
@@ -65,6 +67,7 @@ static const stet_op matmul_op = {.name = "matmul",
                                   .forward = forward,
                                   .backward = backward,
                                   .backward_skips_output = true,
+                                  .backward_assigns = true,
                                   .role = STET_ROLE_NEW_RANGE,
                                   .lower = lower};
 

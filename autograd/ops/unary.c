@@ -35,6 +35,7 @@ static void unary_backward(const stet_call *call) {
         if (call->node->output->dtype != STET_F32) tile.y = NULL; // a rounded result gives a poor slope
         tile.dy = call->out.gradient + first;
         tile.dx = call->in[0].gradient + first;
+        tile.blank = call->in[0].blank;
         stet_unary_kernels_for(call->isa)->of[function_of(call)].backward(tile);
     }
 }
@@ -43,7 +44,7 @@ static void unary_backward(const stet_call *call) {
 #define UNARY_OP(text, function)                                                                    \
     .name = (text), .options_size = sizeof(unary_options), .family = &(const stet_unary){function}, \
     .shape = unary_shape, .forward = unary_forward, .backward = unary_backward,                     \
-    .backward_skips_output = true, .role = STET_ROLE_TABLE
+    .backward_skips_output = true, .backward_assigns = true, .role = STET_ROLE_TABLE
 
 static const stet_op scale_op = {UNARY_OP("scale", STET_UNARY_SCALE), .backward_skips_inputs = true};
 static const stet_op relu_op = {UNARY_OP("relu", STET_UNARY_RELU),

@@ -19,7 +19,7 @@
 #endif
 
 #define LARGEST_ALLOCATION ((size_t)1 << (sizeof(size_t) > 4 ? 40 : 30))
-enum { SMALLEST_BLOCK = 1 << 16 };
+enum { SMALLEST_BLOCK = 1 << 16, LARGE_PAGE = 1 << 21 };
 
 // Stands just before the bytes that stet_alloc returns.
 struct stet_allocation {
@@ -35,27 +35,30 @@ struct stet_arena_block {
     _Alignas(STET_ALIGNMENT) char bytes[];
 };
 
-// A training step sweeps many megabytes, and with small pages it waits on address translation.
-static void ask_for_large_pages(char *start, size_t bytes) {
+// A training step sweeps many megabytes, and with small pages it waits on address translation. So a block
+// gets each large page that it fills three quarters of.
+static size_t bytes_in_large_pages(size_t bytes) {
 #ifdef MADV_HUGEPAGE
-    const size_t page = (size_t)1 << 21, gap = -(uintptr_t)start % page;
-    if (bytes >= gap + page) (void)madvise(start + gap, (bytes - gap) / page * page, MADV_HUGEPAGE);
+    return (bytes + LARGE_PAGE / 4) / LARGE_PAGE * LARGE_PAGE;
 #else
-    (void)start, (void)bytes;
+    return (void)bytes, 0;
 #endif
 }
 
 void *stet_alloc(stet_context *cx, size_t bytes) {
     if (stet_failed(cx)) return NULL;
     // calloc leaves large blocks untouched until they are used, which aligned_alloc and memset would not.
-    size_t header = sizeof(struct stet_allocation);
-    char *start = bytes <= LARGEST_ALLOCATION ? calloc(1, header + STET_ALIGNMENT + bytes) : NULL;
+    size_t header = sizeof(struct stet_allocation), large = bytes_in_large_pages(bytes);
+    size_t alignment = large ? LARGE_PAGE : STET_ALIGNMENT, room = large > bytes ? large : bytes;
+    char *start = bytes <= LARGEST_ALLOCATION ? calloc(1, header + alignment + room) : NULL;
     if (!start) {
         stet_fail(cx, "out of memory: %zu bytes were needed", bytes);
         return NULL;
     }
-    ask_for_large_pages(start, bytes);
-    size_t gap = -(uintptr_t)(start + header) % STET_ALIGNMENT;
+    size_t gap = -(uintptr_t)(start + header) % alignment;
+#ifdef MADV_HUGEPAGE
+    if (large) (void)madvise(start + gap + header, large, MADV_HUGEPAGE);
+#endif
     struct stet_allocation *allocation = (struct stet_allocation *)(start + gap);
     *allocation = (struct stet_allocation){.next = cx->allocations, .start = start, .bytes = bytes};
     if (cx->allocations) cx->allocations->previous = allocation;
@@ -63,7 +66,7 @@ void *stet_alloc(stet_context *cx, size_t bytes) {
     cx->allocation_count++;
     cx->held_bytes += bytes;
     if (cx->held_bytes > cx->peak_bytes) cx->peak_bytes = cx->held_bytes;
-    FORBID((char *)(allocation + 1) + bytes, STET_ALIGNMENT - gap);
+    FORBID((char *)(allocation + 1) + bytes, alignment - gap + room - bytes);
     return allocation + 1;
 }
 

@@ -30,7 +30,8 @@ typedef struct {
     stet_range clamp;       // of a sum
     stet_outcomes outcomes; // of a comparison
     const float *dy;
-    float *da, *db; // either may be NULL
+    float *da, *db;        // either may be NULL
+    bool a_blank, b_blank; // da or db holds nothing yet. Such an operand is not stretched.
 } stet_binary_call;
 
 typedef struct {

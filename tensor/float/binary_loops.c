@@ -14,18 +14,34 @@ typedef struct {
 typedef float value_of(float a, float b, constants k);
 typedef float gradient_of(float dy, float a, float b);
 
+// The runs along the next axis are the rows of a matrix.
+typedef struct {
+    stet_broadcast walk; // whose runs are whole matrices
+    int64_t rows, columns, a_pitch, b_pitch;
+} matrices;
+
+static matrices matrices_of(const stet_broadcast *walk) {
+    matrices all = {*walk, stet_max(walk->sizes[1], 1), walk->sizes[0], walk->a_strides[1],
+                    walk->b_strides[1]};
+    all.walk.sizes[0] *= all.rows;
+    all.walk.sizes[1] = 1;
+    return all;
+}
+
 STET_INLINE void forward_runs(value_of *value, const stet_binary_call *call, int a_step, int b_step) {
     const constants k = {call->clamp, call->outcomes};
-    const int64_t length = call->walk.sizes[0];
-    for (stet_run run = {0}; run.out < call->walk.count; stet_next_run(&call->walk, &run)) {
+    const matrices m = matrices_of(&call->walk);
+    for (stet_run run = {0}; run.out < m.walk.count; stet_next_run(&m.walk, &run)) {
         const float *a = call->a + run.a, *b = call->b + run.b;
         float *y = call->y + run.out;
+        for (int64_t row = 0; row < m.rows; row++, a += m.a_pitch, b += m.b_pitch, y += m.columns) {
 #pragma omp simd
-        for (int64_t i = 0; i < length; i++) y[i] = value(a[i * a_step], b[i * b_step], k);
+            for (int64_t i = 0; i < m.columns; i++) y[i] = value(a[i * a_step], b[i * b_step], k);
+        }
     }
 }
 
-// Runs that fill no vector are taken a block at a time, as the rows of a matrix, and walked down its columns.
+// Where the rows fill no vector, a block of them is walked down its columns.
 enum { SHORT_RUN = 8, BLOCK_ROWS = 256 };
 
 static bool has_short_runs(const stet_broadcast *walk) {
@@ -38,28 +54,21 @@ typedef struct {
 } column;
 
 typedef struct {
-    stet_broadcast matrices; // a walk whose runs are whole matrices
+    matrices all;
     stet_run matrix;
-    int64_t rows, columns, row, column;
+    int64_t row, column;
 } column_walk;
 
-static column_walk column_walk_of(const stet_broadcast *walk) {
-    column_walk at = {*walk, .rows = walk->sizes[1], .columns = walk->sizes[0]};
-    at.matrices.sizes[0] *= at.rows;
-    at.matrices.sizes[1] = 1;
-    return at;
-}
-
 static bool next_column(column_walk *at, column *next) {
-    const stet_broadcast *walk = &at->matrices;
+    const stet_broadcast *walk = &at->all.walk;
     if (at->matrix.out == walk->count) return false;
     *next = (column){at->matrix.a + at->row * walk->a_strides[1] + at->column * walk->a_strides[0],
                      at->matrix.b + at->row * walk->b_strides[1] + at->column * walk->b_strides[0],
-                     at->matrix.out + at->row * at->columns + at->column,
-                     stet_min(BLOCK_ROWS, at->rows - at->row)};
-    if (++at->column < at->columns) return true;
+                     at->matrix.out + at->row * at->all.columns + at->column,
+                     stet_min(BLOCK_ROWS, at->all.rows - at->row)};
+    if (++at->column < at->all.columns) return true;
     at->column = 0;
-    at->row = (at->row + next->rows) % at->rows;
+    at->row = (at->row + next->rows) % at->all.rows;
     if (at->row == 0) stet_next_run(walk, &at->matrix);
     return true;
 }
@@ -69,7 +78,7 @@ STET_INLINE void forward_columns(value_of *value, const stet_binary_call *call) 
     const int64_t pitch = call->walk.sizes[0], a_pitch = call->walk.a_strides[1],
                   b_pitch = call->walk.b_strides[1];
     column c;
-    for (column_walk at = column_walk_of(&call->walk); next_column(&at, &c);) {
+    for (column_walk at = {matrices_of(&call->walk)}; next_column(&at, &c);) {
         const float *a = call->a + c.a, *b = call->b + c.b;
         float *y = call->y + c.out;
 #pragma GCC unroll 4
@@ -91,31 +100,41 @@ STET_INLINE void forward(value_of *value, const stet_binary_call *call) {
 // An operand that stays collects the gradients of the whole run.
 STET_INLINE void backward_runs(gradient_of *gradient, bool for_a, const stet_binary_call *call, int a_step,
                                int b_step) {
-    const int64_t length = call->walk.sizes[0];
-    for (stet_run run = {0}; run.out < call->walk.count; stet_next_run(&call->walk, &run)) {
-        const float *a = call->a + run.a, *b = call->b + run.b, *dy = call->dy + run.out;
-        float *sum = for_a ? call->da + run.a : call->db + run.b;
-        if (for_a ? a_step : b_step) {
+    const matrices m = matrices_of(&call->walk);
+    const bool blank = for_a ? call->a_blank : call->b_blank;
+    for (stet_run run = {0}; run.out < m.walk.count; stet_next_run(&m.walk, &run))
+        for (int64_t row = 0; row < m.rows; row++) {
+            int64_t in_a = run.a + row * m.a_pitch, in_b = run.b + row * m.b_pitch;
+            const float *a = call->a + in_a, *b = call->b + in_b, *dy = call->dy + run.out + row * m.columns;
+            float *sum = for_a ? call->da + in_a : call->db + in_b;
+            if (!(for_a ? a_step : b_step)) {
+                *sum += STET_SUM(i, m.columns, gradient(dy[i], a[i * a_step], b[i * b_step]));
+            } else if (blank) {
 #pragma omp simd
-            for (int64_t i = 0; i < length; i++) sum[i] += gradient(dy[i], a[i * a_step], b[i * b_step]);
-        } else {
-            *sum += STET_SUM(i, length, gradient(dy[i], a[i * a_step], b[i * b_step]));
+                for (int64_t i = 0; i < m.columns; i++)
+                    sum[i] = gradient(dy[i], a[i * a_step], b[i * b_step]);
+            } else {
+#pragma omp simd
+                for (int64_t i = 0; i < m.columns; i++)
+                    sum[i] += gradient(dy[i], a[i * a_step], b[i * b_step]);
+            }
         }
-    }
 }
 
 STET_INLINE void backward_columns(gradient_of *gradient, bool for_a, const stet_binary_call *call) {
     const int64_t pitch = call->walk.sizes[0], a_pitch = call->walk.a_strides[1],
                   b_pitch = call->walk.b_strides[1];
     const int64_t sum_pitch = for_a ? a_pitch : b_pitch;
+    const bool blank = for_a ? call->a_blank : call->b_blank;
     column c;
-    for (column_walk at = column_walk_of(&call->walk); next_column(&at, &c);) {
+    for (column_walk at = {matrices_of(&call->walk)}; next_column(&at, &c);) {
         const float *a = call->a + c.a, *b = call->b + c.b, *dy = call->dy + c.out;
         float *sum = for_a ? call->da + c.a : call->db + c.b;
         if (sum_pitch) {
 #pragma GCC unroll 4
             for (int64_t i = 0; i < c.rows; i++)
-                sum[i * sum_pitch] += gradient(dy[i * pitch], a[i * a_pitch], b[i * b_pitch]);
+                sum[i * sum_pitch] = (blank ? -0.0F : sum[i * sum_pitch]) +
+                                     gradient(dy[i * pitch], a[i * a_pitch], b[i * b_pitch]);
         } else {
             *sum += STET_SUM(i, c.rows, gradient(dy[i * pitch], a[i * a_pitch], b[i * b_pitch]));
         }

@@ -4,13 +4,17 @@
 #include "float/transcendental.h"
 
 enum { TILE = 2048, STRIP = 64 }; // elements whose exponentials are taken in one call; columns done together
+enum { LONG_ROW = 64 };           // shorter ones would waste lanes on their ends
 
 static void forward_rows(int64_t rows, int64_t length, const float *x, float *restrict y) {
     for (int64_t at = 0; at < rows * length; at += length) {
         float top = STET_MAXIMUM(i, length, x[at + i]);
-        for (int64_t i = 0; i < length; i++) y[at + i] = x[at + i] - top;
+        if (length >= LONG_ROW)
+            STET_TRANSCENDENTAL.exp_less(x + at, top, y + at, length);
+        else
+            for (int64_t i = 0; i < length; i++) y[at + i] = x[at + i] - top;
     }
-    STET_TRANSCENDENTAL.exp(y, y, rows * length);
+    if (length < LONG_ROW) STET_TRANSCENDENTAL.exp(y, y, rows * length);
     for (float *row = y; row < y + rows * length; row += length) {
         float share = 1 / STET_SUM(i, length, row[i]);
         for (int64_t i = 0; i < length; i++) row[i] *= share;

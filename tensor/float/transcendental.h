@@ -9,7 +9,8 @@ typedef struct {
     void (*exp)(const float *x, float *y, int64_t count);
     void (*log)(const float *x, float *y, int64_t count);
     void (*tanh)(const float *x, float *y, int64_t count);
-    void (*sigmoid)(const float *x, float *y, int64_t count); // 1 / (1 + exp(-x))
+    void (*sigmoid)(const float *x, float *y, int64_t count);                // 1 / (1 + exp(-x))
+    void (*exp_less)(const float *x, float offset, float *y, int64_t count); // exp(x - offset)
 } stet_transcendental_kernels;
 
 STET_DECLARE_KERNELS(stet_transcendental_kernels)

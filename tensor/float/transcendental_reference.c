@@ -13,4 +13,8 @@ static void map_log(const float *x, float *y, int64_t count) { map(logf, x, y, c
 static void map_tanh(const float *x, float *y, int64_t count) { map(tanhf, x, y, count); }
 static void map_sigmoid(const float *x, float *y, int64_t count) { map(sigmoid, x, y, count); }
 
-STET_DEFINE_KERNELS(stet_transcendental_kernels) = {map_exp, map_log, map_tanh, map_sigmoid};
+static void exp_less(const float *x, float offset, float *y, int64_t count) {
+    for (int64_t i = 0; i < count; i++) y[i] = expf(x[i] - offset);
+}
+
+STET_DEFINE_KERNELS(stet_transcendental_kernels) = {map_exp, map_log, map_tanh, map_sigmoid, exp_less};

@@ -25,4 +25,12 @@ static void map_log(const float *x, float *y, int64_t count) { map(vf_log, x, y,
 static void map_tanh(const float *x, float *y, int64_t count) { map(vf_tanh, x, y, count); }
 static void map_sigmoid(const float *x, float *y, int64_t count) { map(vf_sigmoid, x, y, count); }
 
-STET_DEFINE_KERNELS(stet_transcendental_kernels) = {map_exp, map_log, map_tanh, map_sigmoid};
+// An exponential takes long enough to hide the wait for the rows that come next.
+static void exp_less(const float *x, float offset, float *y, int64_t count) {
+    FOR_EACH_VECTOR(i, n, count, {
+        __builtin_prefetch(x + count + i);
+        vf_store(y + i, n, vf_exp(vf_load(x + i, n) - offset));
+    });
+}
+
+STET_DEFINE_KERNELS(stet_transcendental_kernels) = {map_exp, map_log, map_tanh, map_sigmoid, exp_less};

@@ -2,6 +2,8 @@
 #ifndef STET_FLOAT_UNARY_H
 #define STET_FLOAT_UNARY_H
 
+#include <stdbool.h>
+
 #include "kernels/dispatch.h"
 
 typedef enum {
@@ -28,6 +30,7 @@ typedef struct {
     float *y; // backward may be given NULL, and then computes again what it needs
     const float *dy;
     float *dx;
+    bool blank; // dx holds nothing yet
 } stet_unary_tile;
 
 typedef struct {

@@ -7,6 +7,7 @@ in both of its layouts, and keeps the faster. Where it would only make a view, i
 Both start the backward pass by copying the result's gradient, which stands for the op that would have written it.
 """
 
+import os
 import subprocess
 import sys
 import time
@@ -20,8 +21,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-TURNS = 12
-TURN_SECONDS = 0.004
+TURNS = 6
+TURN_SECONDS = 0.015  # long enough that the first call, which finds the caches cold, counts for little
 # Batch, side and channels of an image; rows and width of a matrix.
 SIZES = {
     "small": {"n": 4, "s": 12, "c": 16, "r": 32, "w": 64},
@@ -176,6 +177,7 @@ def best_seconds(timers: list[Timer]) -> list[float]:
 
 def main(program: str, pattern: str = "*") -> int:
     torch.set_num_threads(1)
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])  # stet inherits it, so both meet the same caches
     stet = subprocess.Popen([program], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
 
     def ask(*words: str | int) -> float:

@@ -84,6 +84,38 @@ static void codes_round_as_asked_and_saturate(void **state) {
     }
 }
 
+// At each tie and on either side of it, for both signs, up to where a dtype or float32's halves end.
+static void ties_and_their_neighbours_round_as_the_c_library_does(void **state) {
+    enum { TIES = 256, COUNT = 6 * TIES };
+    static const struct {
+        stet_dtype dtype;
+        int32_t first;
+    } runs[] = {{STET_I8, 0},
+                {STET_I16, 0},
+                {STET_I16, INT16_MAX - TIES},
+                {STET_I32, (1 << 22) - TIES / 2},
+                {STET_I32, (1 << 23) - TIES / 2}};
+    float reals[COUNT], back[COUNT];
+    void *codes = stet_alloc(*state, sizeof reals);
+    for (size_t run = 0; run < 2 * LENGTH(runs); run++) {
+        stet_stream to = stet_stream_of(codes, runs[run / 2].dtype);
+        to.rounding = run % 2 ? STET_ROUND_HALF_EVEN : STET_ROUND_HALF_AWAY;
+        for (int i = 0; i < COUNT; i++) {
+            int32_t below = runs[run / 2].first + i / 6;
+            float tie = (float)below + 0.5F, size = i % 3 ? nextafterf(tie, i % 3 == 1 ? 0 : INFINITY) : tie;
+            reals[i] = i % 2 ? size : -size;
+        }
+        FOR_EACH_ISA(isa) {
+            stet_convert(isa, stet_stream_of(reals, STET_F32), to, COUNT, false);
+            stet_widen(isa, to, COUNT, back);
+            for (int i = 0; i < COUNT; i++) {
+                float whole = run % 2 ? rintf(reals[i]) : roundf(reals[i]);
+                assert_true(back[i] == fminf(fmaxf(whole, (float)to.affine.low), (float)to.affine.high));
+            }
+        }
+    }
+}
+
 // Any bits at all in half of the places, and numbers of a usual size in the others.
 static stet_stream random_stream(stet_context *cx, stet_dtype dtype, int64_t count) {
     stet_stream stream = stet_values(stet_copy_as(stet_normal(cx, STET_SHAPE(count), 50), dtype));
@@ -149,7 +181,8 @@ static void accumulating_adds_real_values(void **state) {
 static void a_range_is_the_least_and_greatest(void **state) {
     for (stet_dtype dtype = STET_F32; dtype < STET_DTYPE_COUNT; dtype++)
         for (int64_t count = 1; count <= LONGEST; count++) {
-            stet_tensor *x = stet_copy_as(stet_uniform(*state, STET_SHAPE(count), 5, 100), dtype);
+            float least = (float)(5 - 50 * (count % 3)); // all positive, both signs, all negative
+            stet_tensor *x = stet_copy_as(stet_uniform(*state, STET_SHAPE(count), least, least + 90), dtype);
             stet_range expected = {INFINITY, -INFINITY};
             for (int64_t i = 0; i < count; i++)
                 expected = stet_range_union(expected, (stet_range){stet_at(x, i), stet_at(x, i)});
@@ -158,7 +191,7 @@ static void a_range_is_the_least_and_greatest(void **state) {
                 assert_true(range.low == expected.low && range.high == expected.high);
             }
             if (!stet_dtype_is_float(dtype)) continue;
-            convert(STET_ISA_SCALAR, &(float){count % 2 ? NAN : -INFINITY}, STET_F32,
+            convert(STET_ISA_SCALAR, &(float[]){NAN, -NAN, INFINITY, -INFINITY}[count % 4], STET_F32,
                     stet_stream_at(stet_values(x), count * 2 / 3).data, dtype, 1);
             FOR_EACH_ISA(isa) {
                 stet_range range = stet_range_union(expected, stet_stream_range(isa, stet_values(x), count));
@@ -199,6 +232,7 @@ int main(void) {
         CONTEXT_TEST(every_half_widens_to_its_value_and_back),
         CONTEXT_TEST(narrowing_rounds_to_nearest_and_ties_to_even),
         cmocka_unit_test(codes_round_as_asked_and_saturate),
+        CONTEXT_TEST(ties_and_their_neighbours_round_as_the_c_library_does),
         CONTEXT_TEST(every_instruction_set_converts_alike),
         cmocka_unit_test(accumulating_adds_real_values),
         CONTEXT_TEST(a_range_is_the_least_and_greatest),
