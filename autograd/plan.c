@@ -70,6 +70,17 @@ static void find_lifetimes(const stet_plan *plan, stet_lifetime (*buffers)[BUFFE
     output[GRADIENT].first = plan->node_count;
 }
 
+// A result that is its input's elements needs no memory, but keeps the input's in use.
+static void share_results(const stet_plan *plan, stet_lifetime (*buffers)[BUFFERS_PER_NODE]) {
+    for (int i = plan->node_count - 1; i >= 0; i--) {
+        if (!stet_shares_result(&plan->nodes[i])) continue;
+        buffers[i][RESULT].bytes = 0;
+        const stet_node *producer = plan->nodes[i].inputs[0]->producer;
+        stet_lifetime *shared = producer ? &buffers[producer->index][RESULT] : NULL;
+        if (shared) shared->last = (int)stet_max(shared->last, buffers[i][RESULT].last);
+    }
+}
+
 // Whether a sum's two inputs can share one gradient: the node before it makes one, and has done with that
 // before anything changes the other.
 static bool can_share_with_both(const stet_node *sum) {
@@ -90,6 +101,7 @@ typedef struct {
 } heirs;
 
 static heirs heirs_of(const stet_node *node, bool last_to_need_it) {
+    if ((node->promises & STET_ONLY_RESHAPES) && last_to_need_it) return (heirs){1, 1};
     if (node->input_count < 2 || node->inputs[0] == node->inputs[1] || !last_to_need_it) return (heirs){0};
     if (node->promises & STET_COPIES_GRADIENT) return (heirs){3, can_share_with_both(node) ? 2 : 1};
     return (heirs){node->promises & STET_CONSUMES_GRADIENT ? 1 : 0, 1};
@@ -125,6 +137,7 @@ static void place_buffers(stet_plan *plan) {
     int *owners = stet_arena_take(&plan->arena, (size_t)plan->node_count * sizeof *owners);
     if (stet_failed(cx)) return;
     find_lifetimes(plan, buffers);
+    share_results(plan, buffers);
     share_gradients(plan, buffers, owners);
     size_t bytes =
         stet_place_buffers(cx, (stet_lifetime *)buffers, plan->node_count * BUFFERS_PER_NODE, STET_ALIGNMENT);

@@ -27,4 +27,9 @@ stet_plan *stet_plan_new(const stet_graph *graph, stet_plan_key key);
 // Frees the plan that `link` points to, and unlinks it.
 void stet_plan_free(stet_plan **link);
 
+// Whether a plan's node has no memory for its result, which is to point at its input's elements.
+static inline bool stet_shares_result(const stet_node *node) {
+    return (node->promises & STET_ONLY_RESHAPES) && node->output->dtype == node->inputs[0]->dtype;
+}
+
 #endif

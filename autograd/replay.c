@@ -32,6 +32,7 @@ static void replay_forward(stet_node *node) {
     for (stet_node *step = plan->nodes; step < plan->nodes + plan->node_count; step++) {
         step->mode = node->mode & ~options->graph->frozen;
         step->output->has_gradient = false;
+        if (stet_shares_result(step)) step->output->data = step->inputs[0]->data;
         stet_node_forward(step);
         tell(options->graph, step, false);
     }

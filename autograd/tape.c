@@ -108,7 +108,7 @@ stet_tensor *stet_apply(const stet_op *op, stet_tensor *const *inputs, int input
 stet_sink stet_gradient_sink(stet_tensor *tensor) {
     if (!tensor || !tensor->requires_gradient) return (stet_sink){0};
     const stet_node *producer = tensor->producer;
-    if (producer && producer->op->is_view && tensor->data == producer->inputs[0]->data)
+    if (!tensor->gradient && producer && producer->op->is_view && tensor->data == producer->inputs[0]->data)
         return stet_gradient_sink(producer->inputs[0]);
     if (!tensor->gradient && !producer) {
         tensor->gradient = stet_zeros(tensor->context, tensor->shape, tensor->dtype);

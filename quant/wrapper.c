@@ -59,8 +59,9 @@ static bool shape(stet_node *node) {
     node->saved_bytes = w->fleeting
                             ? (size_t)(sample_count(w) * groups_in_a_sample(w)) * sizeof(stet_mark_group)
                             : inner_bytes(w) + (site->output ? stet_bytes(&w->real) : 0);
-    node->promises = (w->inner.promises & STET_COPIES_GRADIENT) |
-                     (w->fleeting ? STET_IGNORES_RESULT | STET_IGNORES_INPUTS : 0);
+    node->promises = !site->output ? w->inner.promises
+                                   : (w->inner.promises & STET_COPIES_GRADIENT) |
+                                         (w->fleeting ? STET_IGNORES_RESULT | STET_IGNORES_INPUTS : 0);
     return true;
 }
 
@@ -93,7 +94,7 @@ static void run_integer_form(const stet_node *node, const stet_node *inner) {
         (op->role == STET_ROLE_TABLE ? lower_to_table : op->lower)(inner, &layer, &node->context->temporary);
     if (obstacle) stet_reject(inner, "no integer form: %s", obstacle);
     if (stet_failed(node->context)) return;
-    stet_site_run(node, &layer);
+    if (node->output->data != node->inputs[0]->data) stet_site_run(node, &layer);
     stet_site_publish(node, &layer);
 }
 

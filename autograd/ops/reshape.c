@@ -12,17 +12,19 @@ bool stet_reshape_to(stet_node *node, stet_shape shape) {
     stet_shape from = node->inputs[0]->shape;
     node->output->shape = shape;
     node->per_sample = from.rank && shape.rank && from.dims[0] == shape.dims[0];
+    node->promises = STET_ONLY_RESHAPES | STET_IGNORES_RESULT | STET_IGNORES_INPUTS;
     return true;
 }
 
-void stet_reshape_forward(stet_node *node) {
-    stet_convert_in_parallel(node->context, stet_values(node->inputs[0]),
-                             (stet_sink){.stream = stet_values(node->output)}, stet_count(node->output));
+static void copy(const stet_tensor *from, stet_sink to) {
+    if (from->data != to.stream.data)
+        stet_convert_in_parallel(from->context, stet_values(from), to, stet_count(from));
 }
 
+void stet_reshape_forward(stet_node *node) { copy(node->inputs[0], (stet_sink){stet_values(node->output)}); }
+
 void stet_reshape_backward(stet_node *node) {
-    stet_convert_in_parallel(node->context, stet_values(node->output->gradient),
-                             stet_gradient_sink(node->inputs[0]), stet_count(node->output));
+    copy(node->output->gradient, stet_gradient_sink(node->inputs[0]));
 }
 
 const char *stet_reshape_lower(const stet_node *node, stet_int_layer *layer, stet_arena *arena) {

@@ -1,4 +1,5 @@
 #include <stet/graph.h>
+#include <stet/ops/elementwise.h>
 #include <stet/ops/movement.h>
 
 #include "autograd/own_ops.h"
@@ -63,6 +64,29 @@ static void replay_equals_eager_at_any_batch_size_and_precision(void **state) {
             outcome actual = finish(&net, x, y);
             assert_outcomes_near(actual, finish(&net, x, eager(&net, x)), 0);
         }
+    }
+}
+
+static stet_tensor *there_and_back(stet_tensor *x) { return stet_flatten(stet_unsqueeze(x, 1)); }
+
+// The input, a result with other readers, a sum's operand and the output are all reshaped.
+static stet_tensor *with_reshapes(const network *net, stet_tensor *x) {
+    stet_tensor *first = times(net->gain, there_and_back(x)), *early = there_and_back(first);
+    stet_tensor *second = cube(cube(first, 0.5F), 0.25F);
+    stet_tensor *sum = stet_add(there_and_back(second), times(x, first));
+    return there_and_back(times(stet_add(early, sum), there_and_back(second)));
+}
+
+static void reshapes_that_share_memory_change_no_result(void **state) {
+    network net = record(*state);
+    stet_tensor *input = stet_input(*state, STET_SHAPE(COLUMNS));
+    net.graph = stet_graph_capture(input, with_reshapes(&net, input), NULL);
+    stet_drop_tape(*state);
+    for (int run = 0; run < 6; run++) {
+        stet_set_precision(*state, (stet_dtype)(run / 2));
+        stet_tensor *x = stet_parameter(batch(*state, 50));
+        outcome actual = finish(&net, x, replayed(&net, x));
+        assert_outcomes_near(actual, finish(&net, x, with_reshapes(&net, x)), 0);
     }
 }
 
@@ -217,6 +241,7 @@ static void bad_runs_are_named(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         CONTEXT_TEST(replay_equals_eager_at_any_batch_size_and_precision),
+        CONTEXT_TEST(reshapes_that_share_memory_change_no_result),
         CONTEXT_TEST(a_graph_may_run_twice_before_backward),
         CONTEXT_TEST(a_graph_may_be_part_of_another),
         CONTEXT_TEST(a_replay_follows_changes_to_its_parameters),

@@ -14,13 +14,15 @@ STET_BEGIN_DECLARATIONS
 // The most inputs of an op.
 #define STET_MAX_INPUTS 12
 
-// What a node's backward pass promises, so that a plan can save memory.
+// What a node promises, mostly of its backward pass, so that a plan can save memory.
 typedef enum {
     STET_IGNORES_RESULT = 1,    // it does not read the output's values
     STET_IGNORES_INPUTS = 2,    // nor the inputs'
     STET_LEAVES_GRADIENT = 4,   // it does not use the output's gradient as scratch
     STET_CONSUMES_GRADIENT = 8, // it reads a sample's output gradient before it writes the first input's
     STET_COPIES_GRADIENT = 16,  // its two inputs get the output's gradient as it is
+    STET_ONLY_RESHAPES =
+        32, // result and gradient pass unchanged, and may be given the memory that they come from
 } stet_promise;
 
 // One use of an op.
