@@ -104,8 +104,10 @@ stet_range stet_tensor_range(const stet_tensor *tensor) {
     if (!tensor || stet_failed(tensor->context)) return (stet_range){NAN, NAN};
     int64_t count = stet_count(tensor);
     range_job job = {.tensor = tensor, .shares = stet_share_count(count, RANGE_SHARE_ELEMENTS, RANGE_SHARES)};
-    stet_parallel(tensor->context,
-                  (stet_job){.tasks = job.shares, .work = count, .run = find_range, .argument = &job});
+    stet_parallel(tensor->context, (stet_job){.tasks = job.shares,
+                                              .work = (int64_t)(stet_bytes(tensor) / sizeof(float)),
+                                              .run = find_range,
+                                              .argument = &job});
     for (int64_t share = 1; share < job.shares; share++)
         job.ranges[0] = stet_range_union(job.ranges[0], job.ranges[share]);
     return job.ranges[0];

@@ -171,10 +171,15 @@ STET_INLINE void transpose_square(const int32_t *from, int64_t from_pitch, int32
 static void transpose(const void *from, int64_t from_pitch, void *to, int64_t to_pitch, int64_t rows,
                       int64_t columns) {
     for (int64_t r = 0; r < rows; r += LANES)
-        for (int64_t c = 0; c < columns; c += LANES)
-            transpose_square((const int32_t *)from + r * from_pitch + c, from_pitch,
-                             (int32_t *)to + c * to_pitch + r, to_pitch, lanes_for(rows - r),
-                             lanes_for(columns - c));
+        for (int64_t c = 0; c < columns; c += LANES) {
+            const int32_t *source = (const int32_t *)from + r * from_pitch + c;
+            int32_t *target = (int32_t *)to + c * to_pitch + r;
+            if (r + LANES <= rows && c + LANES <= columns)
+                transpose_square(source, from_pitch, target, to_pitch, LANES, LANES);
+            else
+                transpose_square(source, from_pitch, target, to_pitch, lanes_for(rows - r),
+                                 lanes_for(columns - c));
+        }
 }
 
 STET_DEFINE_KERNELS(stet_stream_kernels) = {convert, range, keep_inside, look_up, transpose};
