@@ -1,8 +1,10 @@
 // A block_ function works on `width` channels; x and y point to the first of them.
+#include <string.h>
+
 #include "integer/block.h"
 #include "integer/pool.h"
 
-enum { WIDEST_TILE = 4 };
+enum { WIDEST_TILE = 4, FEW_CHANNELS = 8, LONGEST_SPAN = 512 };
 
 #define EACH_WINDOW(k, tile) _Pragma("GCC unroll 4") for (int64_t k = 0; (k) < (tile); (k)++)
 
@@ -64,9 +66,33 @@ static stet_windows one_channel(stet_windows all) {
     return all;
 }
 
+// With few channels the lanes run along the strip. They find a maximum at every offset, and each window keeps
+// its own.
+static void maximum_along(const stet_windows *all, const stet_strip *strip, const uint8_t *x, uint8_t *y) {
+    const int64_t channels = all->channels, together = (LONGEST_SPAN - channels) / strip->step + 1;
+    uint8_t most[LONGEST_SPAN];
+    for (int64_t first = 0; first < strip->count; first += together) {
+        stet_strip lone = *strip;
+        lone.first = stet_strip_window(all, strip, first);
+        uint8_t *results = y + lone.first.output;
+        lone.first.output = 0;
+        lone.count = 1;
+        int64_t count = stet_min(together, strip->count - first);
+        STET_FOR_EACH_BLOCK(at, width, (count - 1) * strip->step + channels,
+                            block_maximum(all, &lone, x + at, most + at, width, 1));
+        // A copy of constant size is one move. What it writes too much, the next one writes over.
+        int64_t i = 0;
+        for (; (count - i) * channels >= FEW_CHANNELS; i++)
+            memcpy(results + i * channels, most + i * strip->step, FEW_CHANNELS);
+        for (; i < count; i++) memcpy(results + i * channels, most + i * strip->step, (size_t)channels);
+    }
+}
+
 static void maximum(stet_windows all, int64_t images, const uint8_t *x, uint8_t *y) {
     for (stet_strip strip = {0}; stet_next_strip(&all, images, &strip);) {
-        if (strip.count >= WIDEST_TILE)
+        if (strip.count >= WIDEST_TILE && all.channels < FEW_CHANNELS && strip.step <= 2 * FEW_CHANNELS)
+            maximum_along(&all, &strip, x, y);
+        else if (strip.count >= WIDEST_TILE)
             STET_FOR_EACH_BLOCK(c, width, all.channels,
                                 block_maximum(&all, &strip, x + c, y + c, width, WIDEST_TILE));
         else

@@ -139,6 +139,20 @@ static void the_fingerprint_sees_values_labels_and_order(void **state) {
     }
 }
 
+// Samples that lie in order are summed in shares. Stored backwards, each is summed alone.
+static void the_fingerprint_does_not_depend_on_where_samples_lie(void **state) {
+    enum { SAMPLES = 1001, SIZE = 1200 };
+    stet_data in_order = {stet_uniform(*state, STET_SHAPE(SAMPLES, SIZE), 0, 1)};
+    int64_t rows[SAMPLES];
+    stet_data backwards = {stet_zeros(*state, in_order.x->shape, STET_F32), .rows = rows, .count = SAMPLES};
+    for (int64_t i = 0; i < SAMPLES; i++) {
+        rows[i] = SAMPLES - 1 - i;
+        memcpy((float *)backwards.x->data + rows[i] * SIZE, (float *)in_order.x->data + i * SIZE,
+               SIZE * sizeof(float));
+    }
+    assert_int_equal(stet_data_fingerprint(in_order), stet_data_fingerprint(backwards));
+}
+
 enum { ROWS = 4200, WIDTH = 1024, HEADER_BYTES = 128 };
 
 static void put_last_value(const char *type, double value) {
@@ -183,6 +197,7 @@ int main(void) {
         CONTEXT_TEST(a_final_softmax_is_not_applied_twice),
         CONTEXT_TEST(the_hold_out_takes_evenly_from_each_class),
         CONTEXT_TEST(the_fingerprint_sees_values_labels_and_order),
+        CONTEXT_TEST(the_fingerprint_does_not_depend_on_where_samples_lie),
         CONTEXT_TEST(large_arrays_are_mapped_and_never_copied),
     };
     return cmocka_run_group_tests(tests, enter_scratch, leave_scratch_tree);

@@ -4,6 +4,7 @@
 #include <stet/stet.h>
 
 #include "support/check.h"
+#include "support/lowered.h"
 
 static float *elements(const stet_tensor *tensor) { return tensor->data; }
 
@@ -95,9 +96,20 @@ static void maxima_of_wide_windows_break_ties_alike(void **state) {
     }
 }
 
+static void maxima_of_codes_match_those_of_floats(void **state) {
+    const stet_affine codes = {0.5F, 100, 0, UINT8_MAX};
+    const stet_pool pools[] = {{{2}}, {{3}, {1}, {1, 1, 1, 1}}, {{2}, {3}}};
+    for (int channels = 1; channels <= 8; channels++)
+        for (size_t i = 0; i < 2 * LENGTH(pools); i++) {
+            stet_tensor *x = random_codes(*state, STET_SHAPE(2, 4, i % 2 ? 11 : 601, channels), codes);
+            check_lowered(stet_max_pool(x, pools[i / 2]), codes, 0);
+        }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {CONTEXT_TEST(short_rows_broadcast_in_every_way),
                                        CONTEXT_TEST(wide_windows_match_the_scalar_kernels),
-                                       CONTEXT_TEST(maxima_of_wide_windows_break_ties_alike)};
+                                       CONTEXT_TEST(maxima_of_wide_windows_break_ties_alike),
+                                       CONTEXT_TEST(maxima_of_codes_match_those_of_floats)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

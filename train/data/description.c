@@ -6,6 +6,8 @@
 
 #include <zlib.h>
 
+#include <stet/parallel.h>
+
 #include "data/samples.h"
 
 static const stet_description *description_in(stet_data data) {
@@ -100,12 +102,38 @@ stet_description stet_description_of(const stet_int_model *model) {
                               .class_count = model->class_count};
 }
 
+enum { BYTES_WORTH_A_SHARE = 1 << 20, MOST_SHARES = 16 };
+
 static void add_bytes(uLong *sum, const void *bytes, int64_t count) {
     if (bytes) *sum = crc32_z(*sum, bytes, (size_t)count);
 }
 
 static void add_names(uLong *sum, const char *const *names, int64_t count) {
     for (int64_t i = 0; names && i < count; i++) add_bytes(sum, names[i], (int64_t)strlen(names[i]) + 1);
+}
+
+typedef struct {
+    const Bytef *bytes;
+    int64_t count, shares;
+    uLong sums[MOST_SHARES];
+} checksum_job;
+
+static void sum_share(void *argument, int64_t task, void *scratch) {
+    (void)scratch;
+    checksum_job *job = argument;
+    stet_span share = stet_share(job->count, job->shares, task);
+    add_bytes(&job->sums[task], job->bytes + share.first, share.end - share.first);
+}
+
+// Each share goes on from 0, but the first from the sum so far.
+static void add_on_all_threads(stet_context *cx, uLong *sum, const void *bytes, int64_t count) {
+    checksum_job job = {bytes, count, stet_share_count(count, BYTES_WORTH_A_SHARE, MOST_SHARES), {*sum}};
+    stet_parallel(cx, (stet_job){job.shares, count, 0, sum_share, &job});
+    *sum = job.sums[0];
+    for (int64_t task = 1; task < job.shares; task++) {
+        stet_span share = stet_share(count, job.shares, task);
+        *sum = crc32_combine(*sum, job.sums[task], (z_off_t)(share.end - share.first));
+    }
 }
 
 // Stored elements are summed as they lie, which for pixels is a quarter of the bytes.
@@ -119,7 +147,8 @@ static void add_tensor(uLong *sum, const stet_data *data, const stet_tensor *ten
     for (int64_t first = 0, end = 1; first < count; first = end++) {
         int64_t row = stet_stored_row(data, first);
         while (end < count && stet_stored_row(data, end) == row + end - first) end++;
-        add_bytes(sum, (const char *)tensor->data + row * bytes, (end - first) * bytes);
+        add_on_all_threads(tensor->context, sum, (const char *)tensor->data + row * bytes,
+                           (end - first) * bytes);
     }
 }
 
