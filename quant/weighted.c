@@ -102,8 +102,6 @@ static const double *quantize_weights(const stet_node *node, const weighted_site
     return biases;
 }
 
-static float least(float a, float b) { return a < b ? a : b; }
-
 // The range of gain[c] * sum + offset[c] follows from each channel's least and greatest sum.
 static stet_range range_of(stet_moments sums, int64_t channels, const float *gain, const float *offset) {
     stet_range range = {INFINITY, -INFINITY};
@@ -112,7 +110,7 @@ static stet_range range_of(stet_moments sums, int64_t channels, const float *gai
         float a = (float)((double)gain[c] * sums.low[c] + plus),
               b = (float)((double)gain[c] * sums.high[c] + plus);
         if (isnan(a + b)) return (stet_range){NAN, NAN};
-        range = (stet_range){least(range.low, least(a, b)), -least(-range.high, least(-a, -b))};
+        range = stet_range_union(range, (stet_range){a < b ? a : b, a > b ? a : b});
     }
     return range;
 }

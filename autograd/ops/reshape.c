@@ -1,4 +1,4 @@
-// reshape, flatten, squeeze and unsqueeze: each is a shape rule on one copy.
+// reshape, flatten, squeeze and unsqueeze: each is a shape rule on one copy, which a plan leaves out.
 #include "ops/reshape.h"
 
 #include <inttypes.h>

@@ -36,14 +36,16 @@ struct stet_arena_block {
 };
 
 // A training step sweeps many megabytes, and with small pages it waits on address translation. So a block
-// gets each large page that it fills three quarters of.
-static size_t bytes_in_large_pages(size_t bytes) {
+// starts on a large page if it fills three quarters of one, and gets each that it fills so far.
 #ifdef MADV_HUGEPAGE
+static size_t bytes_in_large_pages(size_t bytes) {
     return (bytes + LARGE_PAGE / 4) / LARGE_PAGE * LARGE_PAGE;
-#else
-    return (void)bytes, 0;
-#endif
 }
+static void ask_for_large_pages(void *start, size_t bytes) { (void)madvise(start, bytes, MADV_HUGEPAGE); }
+#else
+static size_t bytes_in_large_pages(size_t bytes) { return (void)bytes, 0; }
+static void ask_for_large_pages(void *start, size_t bytes) { (void)start, (void)bytes; }
+#endif
 
 void *stet_alloc(stet_context *cx, size_t bytes) {
     if (stet_failed(cx)) return NULL;
@@ -56,9 +58,7 @@ void *stet_alloc(stet_context *cx, size_t bytes) {
         return NULL;
     }
     size_t gap = -(uintptr_t)(start + header) % alignment;
-#ifdef MADV_HUGEPAGE
-    if (large) (void)madvise(start + gap + header, large, MADV_HUGEPAGE);
-#endif
+    if (large) ask_for_large_pages(start + gap + header, large);
     struct stet_allocation *allocation = (struct stet_allocation *)(start + gap);
     *allocation = (struct stet_allocation){.next = cx->allocations, .start = start, .bytes = bytes};
     if (cx->allocations) cx->allocations->previous = allocation;

@@ -1,6 +1,5 @@
 #include <stet/stream.h>
 
-#include <math.h>
 #include <string.h>
 
 #include "kernels/stream.h"
@@ -60,9 +59,4 @@ float *stet_widen(stet_isa isa, stet_stream from, int64_t count, float *spare) {
 
 stet_range stet_stream_range(stet_isa isa, stet_stream from, int64_t count) {
     return stet_stream_kernels_for(isa)->range(&from, count);
-}
-
-stet_range stet_range_union(stet_range a, stet_range b) {
-    if (isnan(a.low) || isnan(b.low)) return (stet_range){NAN, NAN};
-    return (stet_range){a.low < b.low ? a.low : b.low, a.high > b.high ? a.high : b.high};
 }

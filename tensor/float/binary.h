@@ -37,7 +37,7 @@ typedef struct {
 typedef struct {
     struct {
         void (*forward)(const stet_binary_call *call);
-        void (*backward)(const stet_binary_call *call); // adds to da and db
+        void (*backward)(const stet_binary_call *call); // adds to da and db, or fills a blank one
     } of[STET_BINARY_COUNT];
 } stet_binary_kernels;
 

@@ -97,6 +97,16 @@ STET_INLINE void forward(value_of *value, const stet_binary_call *call) {
         forward_runs(value, call, 1, 1);
 }
 
+// Adding to -0 changes nothing, so the compiler drops it.
+STET_INLINE float so_far(const float *sum, bool blank) { return blank ? -0.0F : *sum; }
+
+STET_INLINE void give_run(gradient_of *gradient, const float *dy, const float *a, int a_step, const float *b,
+                          int b_step, float *sum, int64_t count, bool blank) {
+#pragma omp simd
+    for (int64_t i = 0; i < count; i++)
+        sum[i] = so_far(sum + i, blank) + gradient(dy[i], a[i * a_step], b[i * b_step]);
+}
+
 // An operand that stays collects the gradients of the whole run.
 STET_INLINE void backward_runs(gradient_of *gradient, bool for_a, const stet_binary_call *call, int a_step,
                                int b_step) {
@@ -107,17 +117,12 @@ STET_INLINE void backward_runs(gradient_of *gradient, bool for_a, const stet_bin
             int64_t in_a = run.a + row * m.a_pitch, in_b = run.b + row * m.b_pitch;
             const float *a = call->a + in_a, *b = call->b + in_b, *dy = call->dy + run.out + row * m.columns;
             float *sum = for_a ? call->da + in_a : call->db + in_b;
-            if (!(for_a ? a_step : b_step)) {
+            if (!(for_a ? a_step : b_step))
                 *sum += STET_SUM(i, m.columns, gradient(dy[i], a[i * a_step], b[i * b_step]));
-            } else if (blank) {
-#pragma omp simd
-                for (int64_t i = 0; i < m.columns; i++)
-                    sum[i] = gradient(dy[i], a[i * a_step], b[i * b_step]);
-            } else {
-#pragma omp simd
-                for (int64_t i = 0; i < m.columns; i++)
-                    sum[i] += gradient(dy[i], a[i * a_step], b[i * b_step]);
-            }
+            else if (blank)
+                give_run(gradient, dy, a, a_step, b, b_step, sum, m.columns, true);
+            else
+                give_run(gradient, dy, a, a_step, b, b_step, sum, m.columns, false);
         }
 }
 
@@ -133,7 +138,7 @@ STET_INLINE void backward_columns(gradient_of *gradient, bool for_a, const stet_
         if (sum_pitch) {
 #pragma GCC unroll 4
             for (int64_t i = 0; i < c.rows; i++)
-                sum[i * sum_pitch] = (blank ? -0.0F : sum[i * sum_pitch]) +
+                sum[i * sum_pitch] = so_far(sum + i * sum_pitch, blank) +
                                      gradient(dy[i * pitch], a[i * a_pitch], b[i * b_pitch]);
         } else {
             *sum += STET_SUM(i, c.rows, gradient(dy[i * pitch], a[i * a_pitch], b[i * b_pitch]));

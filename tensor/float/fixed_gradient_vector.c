@@ -28,7 +28,7 @@ static void find_scales(const float *gradient, stet_block block, int64_t terms, 
         vf_store(scales->multipliers + c, LANES, largest / size);
         vf_store(scales->scales + c, LANES, size / largest);
     }
-    float overall = ((vf)vi_all(vi_greatest(sizes_so_far)))[0];
+    float overall = float_of(vi_greatest(sizes_so_far));
     scales->multiplier = largest / overall;
     scales->scale = overall / largest;
 }

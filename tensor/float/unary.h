@@ -36,7 +36,7 @@ typedef struct {
 typedef struct {
     struct {
         void (*forward)(stet_unary_tile tile);  // y = f(x)
-        void (*backward)(stet_unary_tile tile); // dx += f'(x) * dy
+        void (*backward)(stet_unary_tile tile); // dx += f'(x) * dy, or = if it is blank
     } of[STET_UNARY_COUNT];
 } stet_unary_kernels;
 

@@ -9,10 +9,10 @@
         float x = t.x[i];                   \
         (to)[i] = (__VA_ARGS__);            \
     }
-#define SET_EACH_GRADIENT(...)                                  \
-    for (int64_t i = 0; i < t.count; i++) {                     \
-        __attribute__((unused)) float x = t.x[i], dy = t.dy[i]; \
-        t.dx[i] = (__VA_ARGS__);                                \
+#define SET_EACH_GRADIENT(...)                    \
+    for (int64_t i = 0; i < t.count; i++) {       \
+        __attribute__((unused)) float x = t.x[i]; \
+        t.dx[i] = (__VA_ARGS__);                  \
     }
 #define GIVE_EACH(...)                             \
     if (t.blank) {                                 \
@@ -20,9 +20,9 @@
     } else {                                       \
         SET_EACH_GRADIENT(t.dx[i] + (__VA_ARGS__)) \
     }
-#define SLOPE_IS(...) GIVE_EACH(dy *(__VA_ARGS__))
+#define SLOPE_IS(...) GIVE_EACH(t.dy[i] * (__VA_ARGS__))
 // For a slope of 0 outside a band: no gradient passes there, not even one that is infinite.
-#define SLOPE_BETWEEN(low, high, slope) GIVE_EACH(only_if(((low) < x) & (x < (high)), dy * (slope)))
+#define SLOPE_BETWEEN(low, high, slope) GIVE_EACH(only_if(((low) < x) & (x < (high)), t.dy[i] * (slope)))
 
 STET_INLINE float only_if(bool passes, float gradient) { return passes ? gradient : 0; }
 

@@ -4,7 +4,7 @@
 #include "integer/block.h"
 #include "integer/pool.h"
 
-enum { WIDEST_TILE = 4, FEW_CHANNELS = 8, LONGEST_SPAN = 512 };
+enum { WIDEST_TILE = 4, FEW_CHANNELS = 8, LONGEST_STEP = 16, LONGEST_SPAN = 512 };
 
 #define EACH_WINDOW(k, tile) _Pragma("GCC unroll 4") for (int64_t k = 0; (k) < (tile); (k)++)
 
@@ -90,7 +90,7 @@ static void maximum_along(const stet_windows *all, const stet_strip *strip, cons
 
 static void maximum(stet_windows all, int64_t images, const uint8_t *x, uint8_t *y) {
     for (stet_strip strip = {0}; stet_next_strip(&all, images, &strip);) {
-        if (strip.count >= WIDEST_TILE && all.channels < FEW_CHANNELS && strip.step <= 2 * FEW_CHANNELS)
+        if (strip.count >= WIDEST_TILE && all.channels < FEW_CHANNELS && strip.step <= LONGEST_STEP)
             maximum_along(&all, &strip, x, y);
         else if (strip.count >= WIDEST_TILE)
             STET_FOR_EACH_BLOCK(c, width, all.channels,

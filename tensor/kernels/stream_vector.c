@@ -86,22 +86,23 @@ static stet_range range_of_codes(const uint8_t *codes, int64_t count, stet_affin
     return a < b ? (stet_range){a, b} : (stet_range){b, a};
 }
 
-// Floats of one sign are in the order of their bits, with NaN last. So the greatest bits are the greatest
-// positive float's, and with the signs flipped, the least negative one's. Where all have one sign, the least
-// bits give the other end.
+// Floats of one sign are in the order of their bits, with NaN last. So the greatest bits are the top of the
+// range, and the greatest bits of the negated floats its bottom. If all have one sign, the end that is nearer
+// to zero has the least bits.
 STET_INLINE stet_range range_as(stet_stream from, int64_t count) {
     if (!count) return (stet_range){INFINITY, -INFINITY};
     const vf first = vf_all(vf_read(&from, 0, 1)[0]);
-    vi most = (vi)first, least = most, most_flipped = most ^ INT32_MIN;
+    vi most = (vi)first, least = most, most_negated = most ^ INT32_MIN;
     FOR_EACH_VECTOR(i, n, count, {
         vi bits = (vi)vf_first(vf_read(&from, i, n), n, first);
         most = vi_max(most, bits);
         least = vi_min(least, bits);
-        most_flipped = vi_max(most_flipped, bits ^ INT32_MIN);
+        most_negated = vi_max(most_negated, bits ^ INT32_MIN);
     });
-    int32_t high = vi_greatest(most), low = vi_greatest(most_flipped);
-    if ((high | low) < 0) *(high < 0 ? &high : &low) = ~vi_greatest(~least) ^ (high < 0 ? 0 : INT32_MIN);
-    stet_range range = {-((vf)vi_all(low))[0], ((vf)vi_all(high))[0]};
+    int32_t top = vi_greatest(most), bottom = vi_greatest(most_negated);
+    stet_range range = {-float_of(bottom), float_of(top)};
+    if (bottom < 0) range.low = float_of(~vi_greatest(~least));
+    if (top < 0) range.high = float_of(~vi_greatest(~least));
     return isfinite(range.low) && isfinite(range.high) ? range : (stet_range){NAN, NAN};
 }
 

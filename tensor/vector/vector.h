@@ -55,6 +55,8 @@ STET_INLINE vf vf_clamp(vf value, float low, float high) {
     return vf_min(vf_max(value, vf_all(low)), vf_all(high));
 }
 
+STET_INLINE float float_of(int32_t bits) { return ((vf)vi_all(bits))[0]; }
+
 // Each round takes the greater of two halves.
 STET_INLINE int32_t vi_greatest(vi lanes) {
     UNROLL for (int round = 1; round < LANES; round *= 2) {

@@ -21,8 +21,7 @@ typedef enum {
     STET_LEAVES_GRADIENT = 4,   // it does not use the output's gradient as scratch
     STET_CONSUMES_GRADIENT = 8, // it reads a sample's output gradient before it writes the first input's
     STET_COPIES_GRADIENT = 16,  // its two inputs get the output's gradient as it is
-    STET_ONLY_RESHAPES =
-        32, // result and gradient pass unchanged, and may be given the memory that they come from
+    STET_ONLY_RESHAPES = 32,    // values and gradient pass unchanged, and may stay where they lie
 } stet_promise;
 
 // One use of an op.

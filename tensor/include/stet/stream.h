@@ -6,6 +6,8 @@
 #ifndef STET_STREAM_H
 #define STET_STREAM_H
 
+#include <math.h>
+
 #include <stet/context.h>
 
 STET_BEGIN_DECLARATIONS
@@ -83,7 +85,11 @@ float *stet_widen(stet_isa isa, stet_stream from, int64_t count, float *spare);
 // The least and greatest element. Both are NaN if any element is not finite.
 stet_range stet_stream_range(stet_isa isa, stet_stream from, int64_t count);
 // The smallest range that holds both. NaN wins.
-stet_range stet_range_union(stet_range a, stet_range b);
+static inline stet_range stet_range_union(stet_range a, stet_range b) {
+    stet_range both = {a.low < b.low ? a.low : b.low, a.high > b.high ? a.high : b.high};
+    if (isnan(a.low) || isnan(b.low)) both.low = both.high = NAN;
+    return both;
+}
 
 STET_END_DECLARATIONS
 
