@@ -16,8 +16,9 @@ static bool shape(stet_node *node) {
     stet_matrix_pairs p = stet_matrix_pairs_of(a->shape, b->shape);
     if (stet_max(p.rows, stet_max(p.depth, p.columns)) > INT32_MAX)
         return stet_reject(node, "a side of a matrix must be below 2^31");
-    node->scratch_bytes =
-        stet_gemm_scratch(stet_max(p.rows, p.depth), stet_max(p.rows, stet_max(p.depth, p.columns)));
+    // A chunk may have a single b where the batch has many, so any of a's rows may meet in one product.
+    int64_t tallest = stet_max(stet_count(a) / p.depth, p.depth);
+    node->scratch_bytes = stet_gemm_scratch(tallest, stet_max(tallest, p.columns));
     // Between two plain matrices, only a's rows are samples.
     node->per_sample = node->output->shape.rank == 2 ? 1 : stet_operands_along_batch(node);
     return true;

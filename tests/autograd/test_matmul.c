@@ -43,6 +43,11 @@ static void leading_axes_broadcast(void **state) {
                   STET_SHAPE(2, 3, 3, 2, 2, 4));
 }
 
+// A chunk of one sample has a single b, and its matrices of a then count as one tall matrix.
+static void a_lone_sample_may_make_a_taller_product_than_its_batch(void **state) {
+    check_product(*state, STET_SHAPE(3, 100, 5, 40), STET_SHAPE(3, 1, 40, 6), STET_SHAPE(3, 100, 5, 6));
+}
+
 static void shapes_that_do_not_fit_are_named(void **state) {
     stet_context *cx = *state;
     const stet_shape pairs[][2] = {{STET_SHAPE(2, 3), STET_SHAPE(2, 3)},
@@ -57,6 +62,7 @@ static void shapes_that_do_not_fit_are_named(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {CONTEXT_TEST(leading_axes_broadcast),
+                                       CONTEXT_TEST(a_lone_sample_may_make_a_taller_product_than_its_batch),
                                        CONTEXT_TEST(shapes_that_do_not_fit_are_named)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
