@@ -1,6 +1,7 @@
 #include <stet/ops/movement.h>
 
 #include <math.h>
+#include <string.h>
 
 #include "integer/movement.h"
 #include "ops/rearrange.h"
@@ -22,9 +23,14 @@ static bool fill_shape(stet_node *node) {
     return true;
 }
 
+// One block is written and then copied, because memcpy has the CPU's widest stores.
 static void fill_forward(const stet_call *call) {
+    enum { BLOCK = 2048 };
     float *y = call->out.value, value = value_of(call->node);
-    for (int64_t i = 0, count = call->out.count; i < count; i++) y[i] = value;
+    int64_t count = call->out.count;
+    for (int64_t i = 0; i < stet_min(BLOCK, count); i++) y[i] = value;
+    for (int64_t at = BLOCK; at < count; at += BLOCK)
+        memcpy(y + at, y, (size_t)stet_min(BLOCK, count - at) * sizeof *y);
 }
 
 static const char *fill_lower(const stet_node *node, stet_int_layer *layer, stet_arena *arena) {

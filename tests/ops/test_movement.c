@@ -210,6 +210,8 @@ static void a_fill_takes_only_the_batch_size(void **state) {
                                                         STET_SHAPE(2), -1.3F);
     assert_tensors_near(y, stet_full(*state, STET_SHAPE(3, 2), -1.3F), 0);
     check_lowered(y, usual, 0.5);
+    y = stet_fill_constant_batch_size_like(y, STET_SHAPE(5001), 7);
+    assert_tensors_near(y, stet_full(*state, STET_SHAPE(3, 5001), 7), 0);
 }
 
 static void bad_shapes_are_named(void **state) {
