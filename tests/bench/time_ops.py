@@ -2,9 +2,9 @@
 
     time_ops.py PROGRAM [PATTERN]
 
-PROGRAM is the build of time_ops.c. The two take turns, and each keeps its best turn in CPU time. PyTorch gets images
-in both of its layouts, and keeps the faster. Where it would only make a view, it makes the copy that stet does.
-Both start the backward pass by copying the result's gradient, which stands for the op that would have written it.
+PROGRAM is the build of time_ops.c. The two take turns on one core, and each keeps its best turn in CPU time. PyTorch
+gets images in both of its layouts, and keeps the faster. Where it would only make a view, it makes the copy that stet
+does. Both start the backward pass by copying the result's gradient, which stands for the op that would have written it.
 """
 
 import os
