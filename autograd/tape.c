@@ -1,9 +1,9 @@
 // Recording ops and walking back through them.
 #include "tape.h"
 
-#include "core/convert.h"
-
 #include <string.h>
+
+#include "core/convert.h"
 
 struct stet_tape *stet_tape_of(stet_context *cx) {
     if (!cx) return NULL;
@@ -108,6 +108,7 @@ stet_tensor *stet_apply(const stet_op *op, stet_tensor *const *inputs, int input
 stet_sink stet_gradient_sink(stet_tensor *tensor) {
     if (!tensor || !tensor->requires_gradient) return (stet_sink){0};
     const stet_node *producer = tensor->producer;
+    // In a plan a view has its gradient already, and the input's may not be in use yet.
     if (!tensor->gradient && producer && producer->op->is_view && tensor->data == producer->inputs[0]->data)
         return stet_gradient_sink(producer->inputs[0]);
     if (!tensor->gradient && !producer) {

@@ -4,21 +4,16 @@
 #include "float/unary.h"
 
 // Loops over the tile `t`. The expression sees the element as x, and its index as i.
-#define SET_EACH(to, ...)                   \
-    for (int64_t i = 0; i < t.count; i++) { \
-        float x = t.x[i];                   \
-        (to)[i] = (__VA_ARGS__);            \
-    }
-#define SET_EACH_GRADIENT(...)                    \
+#define SET_EACH(to, ...)                         \
     for (int64_t i = 0; i < t.count; i++) {       \
         __attribute__((unused)) float x = t.x[i]; \
-        t.dx[i] = (__VA_ARGS__);                  \
+        (to)[i] = (__VA_ARGS__);                  \
     }
-#define GIVE_EACH(...)                             \
-    if (t.blank) {                                 \
-        SET_EACH_GRADIENT(__VA_ARGS__)             \
-    } else {                                       \
-        SET_EACH_GRADIENT(t.dx[i] + (__VA_ARGS__)) \
+#define GIVE_EACH(...)                          \
+    if (t.blank) {                              \
+        SET_EACH(t.dx, __VA_ARGS__)             \
+    } else {                                    \
+        SET_EACH(t.dx, t.dx[i] + (__VA_ARGS__)) \
     }
 #define SLOPE_IS(...) GIVE_EACH(t.dy[i] * (__VA_ARGS__))
 // For a slope of 0 outside a band: no gradient passes there, not even one that is infinite.
